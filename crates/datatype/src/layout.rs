@@ -1,0 +1,4 @@
+//! Where a datatype's bytes lie.
+
+#[derive(Debug)]
+pub struct Layout;
