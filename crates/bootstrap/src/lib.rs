@@ -1,0 +1,64 @@
+//! How a rank finds its job, the messages that it shares with its launcher, and the layout of the machine.
+
+mod foreign;
+mod job;
+pub mod protocol;
+mod stdio;
+pub mod topology;
+
+use serde::{Deserialize, Serialize};
+
+pub use job::Job;
+
+/// Names a job. It is random, so jobs that meet later differ without any agreement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JobId(pub u32);
+
+/// Names a process, in whatever job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Process {
+    pub job: JobId,
+    pub rank: u32,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a process could not join its job, or lost it.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "this program was started by {launcher} ({variable} is set), which Volley cannot talk to; \
+         start it with Volley's mpirun"
+    )]
+    ForeignLauncher { launcher: &'static str, variable: &'static str, is_first: bool },
+    #[error(
+        "{} is damaged; start the program with mpirun, or unset the variable to run it alone",
+        protocol::TICKET_VARIABLE
+    )]
+    BadTicket,
+    #[error("cannot reach mpirun: {0}; ranks must run as mpirun's user, in its network namespace, while it is running")]
+    Unreachable(#[from] std::io::Error),
+    #[error("mpirun refused this process: {0}")]
+    Refused(String),
+    #[error("the kernel gave no random numbers for the job's secret: {0}")]
+    NoRandomness(std::io::Error),
+}
+
+impl Error {
+    /// Reports the error and ends the process. Of the ranks of a foreign launcher only the first one speaks.
+    pub fn exit(self) -> ! {
+        if let Self::ForeignLauncher { is_first: false, .. } = self {
+            // That launcher may kill every rank when one fails, so the first needs a head start.
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        } else {
+            stdio::flush();
+            stdio::print_error(&format!("volley: {self}"));
+        }
+        stdio::exit_now(1)
+    }
+}
+
+/// The exit status of a job that failed with `code`, which is never that of success.
+pub fn failure_status(code: i32) -> u8 {
+    (code as u8).max(1)
+}

@@ -1,0 +1,114 @@
+//! The settings. To add one, add an entry to `settings!` below and regenerate the table in `docs/settings.md`.
+
+use crate::open_mpi::{self, Selection};
+use crate::value::Value;
+
+/// The description of one field of [`Settings`].
+pub struct Setting {
+    pub name: &'static str,
+    /// What a value looks like.
+    pub kind: &'static str,
+    pub meaning: &'static str,
+    pub aliases: &'static [Alias],
+    /// Shows the field in a form that `set` reads back.
+    pub get: fn(&Settings) -> String,
+    pub set: fn(&mut Settings, &str) -> Result<(), String>,
+}
+
+/// Turns a value as Open MPI spells it into Volley's spelling.
+type Translate = fn(&str) -> Result<&str, String>;
+
+/// Open MPI's name for a setting.
+pub struct Alias {
+    pub name: &'static str,
+    pub(crate) translate: Option<Translate>,
+}
+
+impl Setting {
+    /// The environment variable that sets it.
+    pub fn variable(&self) -> String {
+        format!("VOLLEY_{}", self.name.to_ascii_uppercase())
+    }
+}
+
+macro_rules! settings {
+    (@translate) => { None };
+    (@translate $translate:path) => { Some($translate) };
+    ($(
+        $(#[doc = $meaning:literal])+
+        $name:ident: $type:ty = $default:expr $(, checked by $check:path)?
+            $(, aliases [$($alias:literal $(=> $translate:path)?),+])?;
+    )+) => {
+        /// The value of every setting.
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct Settings {
+            $($(#[doc = $meaning])+ pub $name: $type,)+
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($name: $default,)+ }
+            }
+        }
+
+        /// Every setting, in the order of the documentation.
+        pub static REGISTRY: &[Setting] = &[$(Setting {
+            name: stringify!($name),
+            kind: <$type as Value>::KIND,
+            meaning: concat!($($meaning),+).trim_ascii(),
+            aliases: &[$($(Alias { name: $alias, translate: settings!(@translate $($translate)?) }),+)?],
+            get: |settings| settings.$name.show(),
+            set: |settings, text| {
+                let value = <$type as Value>::parse(text)?;
+                $($check(&value)?;)?
+                settings.$name = value;
+                Ok(())
+            },
+        }),+];
+    };
+}
+
+settings! {
+    /// The largest standard send that returns without a matching receive.
+    eager_limit: usize = 64 << 10, aliases ["btl_sm_eager_limit", "btl_vader_eager_limit"];
+
+    /// How much data a rank holds for receives that are not posted yet. Past it, payloads wait at the sender.
+    unexpected_limit: usize = 64 << 20;
+
+    /// Copy large messages straight from the peer's memory (cross-memory attach) where that helps and is allowed.
+    single_copy: bool = true, aliases [
+        "smsc" => open_mpi::single_copy,
+        "btl_sm_single_copy_mechanism" => open_mpi::single_copy,
+        "btl_vader_single_copy_mechanism" => open_mpi::single_copy
+    ];
+
+    /// How many microseconds a waiting rank polls before it sleeps.
+    spin_micros: u64 = 1000;
+
+    /// Give up the CPU between polls. By default a rank does so when the ranks outnumber the CPUs.
+    yield_when_idle: Option<bool> = None, aliases ["mpi_yield_when_idle"];
+
+    /// The transports that may be used: `self` and `sm` (shared memory, also called `vader`).
+    transports: Selection = Selection::default(), checked by open_mpi::check_transports, aliases ["btl"];
+
+    /// Open MPI's choice of message engine. It must allow `ob1`, the one that uses `transports`.
+    pml: Selection = Selection::default(), checked by open_mpi::check_pml;
+
+    /// Open MPI's choice of network for its `cm` engine. Networks can only be excluded.
+    mtl: Selection = Selection::default(), checked by open_mpi::check_mtl;
+
+    /// Open MPI's choice of one-sided engine. It must allow `sm`, `rdma` or `pt2pt`.
+    osc: Selection = Selection::default(), checked by open_mpi::check_osc;
+
+    /// The default of `mpirun --bind-to`.
+    bind_to: String = String::new(), aliases ["hwloc_default_binding_policy", "hwloc_base_binding_policy"];
+
+    /// The default of `mpirun --map-by`.
+    map_by: String = String::new(), aliases ["rmaps_default_mapping_policy", "rmaps_base_mapping_policy"];
+
+    /// The default of `mpirun --hostfile`.
+    hostfile: String = String::new(), aliases ["prte_default_hostfile", "orte_default_hostfile"];
+
+    /// Variables that `mpirun` sets in every rank, as `A=1;B=2`.
+    env_list: String = String::new(), aliases ["mca_base_env_list"];
+}
