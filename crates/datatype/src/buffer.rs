@@ -1,63 +1,194 @@
 //! A program's memory, seen as a stream of packed bytes.
 
-use crate::layout::Layout;
-use crate::{Datatype, TypeError, copy_bytes};
-use std::sync::Arc;
+use crate::copy::{PACK, UNPACK, transfer};
+use crate::{Datatype, Layout, TypeError, copy_bytes};
+use std::mem::MaybeUninit;
 
+/// Between two layouts with gaps, data goes through a buffer of this size, unless the runs of one are long.
+const STAGING_BYTES: usize = 8192;
+const LONG_RUN: usize = 512;
+
+/// Some items of a datatype in a program's memory. Offsets and lengths count packed bytes.
+///
+/// A buffer keeps no position, so any range of it can be copied at any time, from any thread. Every method panics if
+/// its range does not lie within the buffer.
 #[derive(Clone, Debug)]
 pub struct Buffer {
+    /// The first byte if there is no layout, and otherwise the address that displacements count from.
     address: *mut u8,
     len: usize,
-    layout: Option<Arc<Layout>>,
+    layout: Option<Layout>,
 }
 
-// SAFETY: whoever makes a buffer vouches for its memory on every thread.
+// SAFETY: whoever makes a buffer vouches for its memory, whichever thread uses it.
 unsafe impl Send for Buffer {}
-// SAFETY: as above.
+// SAFETY: as above; a buffer has no state of its own to change.
 unsafe impl Sync for Buffer {}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
 
 impl Buffer {
     pub const EMPTY: Self = Self { address: std::ptr::dangling_mut(), len: 0, layout: None };
+
+    /// `count` items of `datatype` at `base`, which is null for `MPI_BOTTOM`.
+    ///
     /// # Safety
-    /// The memory must stay valid while the buffer is used.
+    /// Whenever the buffer or a clone is used, the bytes that the items cover must be valid for that use, and no
+    /// other thread may write them (or read those being written).
+    #[inline]
     pub unsafe fn new(base: *mut u8, count: usize, datatype: &Datatype) -> Result<Self, TypeError> {
-        assert!(datatype.is_contiguous(), "datatypes with gaps are not built yet");
-        let len = count.checked_mul(datatype.size()).ok_or(TypeError::BufferOverflow { count })?;
-        Ok(Self { address: base, len, layout: None })
+        match datatype.as_predefined() {
+            Some(element) if element.is_contiguous() => {
+                Ok(Self { address: base, len: packed_len(count, element.size())?, layout: None })
+            }
+            // SAFETY: the caller gives the same promise.
+            _ => unsafe { Self::with_layout(base, count, datatype.layout()) },
+        }
     }
+
+    /// `count` items laid out as `layout` at `base`.
+    ///
     /// # Safety
-    /// The memory must stay valid while the buffer is used.
+    /// As for [`Buffer::new`].
+    pub unsafe fn with_layout(base: *mut u8, count: usize, layout: &Layout) -> Result<Self, TypeError> {
+        let (len, span) = (packed_len(count, layout.size())?, layout.span(count)?);
+        if len == 0 || layout.is_contiguous() || count == 1 && layout.piece().is_run() {
+            let first = base.expose_provenance().wrapping_add_signed(span.start);
+            return Ok(Self { address: std::ptr::with_exposed_provenance_mut(first), len, layout: None });
+        }
+        Ok(Self { address: base, len, layout: Some(layout.clone()) })
+    }
+
+    /// `len` bytes at `address`.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`].
+    #[inline]
     pub const unsafe fn contiguous(address: *mut u8, len: usize) -> Self {
         Self { address, len, layout: None }
     }
+
+    /// The number of packed bytes.
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
+
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
+
+    /// The address of the data, if it has no gaps. It may be null if the buffer is empty.
+    #[inline]
     pub fn as_contiguous(&self) -> Option<*mut u8> {
         self.layout.is_none().then_some(self.address)
     }
-    fn at(&self, offset: usize, len: usize) -> *mut u8 {
-        assert!(offset <= self.len && len <= self.len - offset);
-        self.address.wrapping_add(offset)
+
+    /// The mean length of the contiguous runs.
+    pub fn mean_run(&self) -> usize {
+        self.layout.as_ref().map_or(self.len, Layout::mean_run)
     }
+
+    /// Fills `out` with the bytes from `offset` on.
+    #[inline]
     pub fn pack(&self, offset: usize, out: &mut [u8]) {
-        // SAFETY: the range is checked.
-        unsafe { copy_bytes(self.at(offset, out.len()), out.as_mut_ptr(), out.len()) }
+        // SAFETY: `out` is writable.
+        unsafe { self.copy::<PACK>(offset, out.as_mut_ptr(), out.len()) }
     }
+
+    /// Stores `data` as the bytes from `offset` on. Gaps are never written.
+    #[inline]
     pub fn unpack(&self, offset: usize, data: &[u8]) {
-        // SAFETY: the range is checked.
-        unsafe { copy_bytes(data.as_ptr(), self.at(offset, data.len()), data.len()) }
+        // SAFETY: unpacking only reads `data`.
+        unsafe { self.copy::<UNPACK>(offset, data.as_ptr().cast_mut(), data.len()) }
     }
+
+    /// Copies `len` bytes of `source`, from `source_offset` on, to this buffer from `offset` on.
+    #[inline]
     pub fn copy_from(&self, offset: usize, source: &Buffer, source_offset: usize, len: usize) {
-        // SAFETY: the ranges are checked.
-        unsafe { std::ptr::copy(source.at(source_offset, len), self.at(offset, len), len) }
-    }
-    pub fn for_each_run(&self, offset: usize, len: usize, mut visit: impl FnMut(*mut u8, usize)) {
-        if len > 0 {
-            visit(self.at(offset, len), len)
+        self.check(offset, len);
+        source.check(source_offset, len);
+        // SAFETY: both ranges were checked, and the makers of the buffers vouch for their memory.
+        unsafe {
+            match (self.as_contiguous(), source.as_contiguous()) {
+                (Some(to), _) => source.copy::<PACK>(source_offset, to.wrapping_add(offset), len),
+                (_, Some(from)) => self.copy::<UNPACK>(offset, from.wrapping_add(source_offset), len),
+                _ => self.copy_between_layouts(offset, source, source_offset, len),
+            }
         }
+    }
+
+    /// Calls `visit(address, length)`, in packed order, for each maximal run among bytes `offset..offset + len`.
+    pub fn for_each_run(&self, offset: usize, len: usize, mut visit: impl FnMut(*mut u8, usize)) {
+        self.check(offset, len);
+        match &self.layout {
+            None if len == 0 => {}
+            None => visit(self.address.wrapping_add(offset), len),
+            Some(layout) => {
+                let base = self.address.expose_provenance();
+                layout.for_each_run(offset, len, |displacement, len| {
+                    visit(std::ptr::with_exposed_provenance_mut(base.wrapping_add_signed(displacement)), len);
+                });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn check(&self, offset: usize, len: usize) {
+        assert!(offset <= self.len && len <= self.len - offset, "the range lies outside the buffer");
+    }
+
+    /// Copies `len` bytes from `offset` on, to or from `packed`, which must be valid for that.
+    #[inline(always)]
+    unsafe fn copy<const PACKS: bool>(&self, offset: usize, packed: *mut u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the range was checked, and the buffer's maker vouches for its memory.
+        unsafe {
+            match &self.layout {
+                None if PACKS => copy_bytes(self.address.wrapping_add(offset), packed, len),
+                None => copy_bytes(packed, self.address.wrapping_add(offset), len),
+                Some(layout) => transfer::<PACKS>(layout, self.address, offset, packed, len),
+            }
+        }
+    }
+
+    /// Copies each of this buffer's runs to or from `other`.
+    fn copy_by_runs<const FILLS: bool>(&self, offset: usize, other: &Buffer, mut other_offset: usize, len: usize) {
+        self.for_each_run(offset, len, |run, len| {
+            // SAFETY: the run is part of this buffer.
+            unsafe { other.copy::<FILLS>(other_offset, run, len) };
+            other_offset += len;
+        });
+    }
+
+    #[inline(never)]
+    fn copy_between_layouts(&self, offset: usize, source: &Buffer, source_offset: usize, len: usize) {
+        if self.mean_run() >= source.mean_run().max(LONG_RUN) {
+            return self.copy_by_runs::<PACK>(offset, source, source_offset, len);
+        } else if source.mean_run() >= LONG_RUN {
+            return source.copy_by_runs::<UNPACK>(source_offset, self, offset, len);
+        }
+        let mut staging = MaybeUninit::<[u8; STAGING_BYTES]>::uninit();
+        for done in (0..len).step_by(STAGING_BYTES) {
+            let part = STAGING_BYTES.min(len - done);
+            // SAFETY: the part fits the staging buffer, and is written before it is read.
+            unsafe {
+                source.copy::<PACK>(source_offset + done, staging.as_mut_ptr().cast(), part);
+                self.copy::<UNPACK>(offset + done, staging.as_mut_ptr().cast(), part);
+            }
+        }
+    }
+}
+
+#[inline]
+fn packed_len(count: usize, size: usize) -> Result<usize, TypeError> {
+    match count.checked_mul(size) {
+        Some(len) if len <= isize::MAX as usize => Ok(len),
+        _ => Err(TypeError::BufferOverflow { count }),
     }
 }

@@ -1,9 +1,11 @@
 //! MPI's datatypes: type maps, the layouts that they compile to, the copy engine and the reduction kernels.
 //!
-//! This crate does no I/O and knows no C ABI.
+//! A [`Datatype`] keeps the description that it was built from, and a [`Layout`], which says only where its bytes
+//! lie. A [`Buffer`] lays that over a program's memory and copies any byte range of the packed data. A [`Kernel`]
+//! combines packed elements. This crate does no I/O and knows no C ABI.
 
 mod buffer;
-mod bytes;
+mod copy;
 mod datatype;
 mod error;
 mod layout;
@@ -11,8 +13,12 @@ mod predefined;
 mod reduce;
 
 pub use buffer::Buffer;
-pub use bytes::copy_bytes;
-pub use datatype::Datatype;
+pub use copy::copy_bytes;
+pub use datatype::{
+    Constructor, Datatype, DistributedDimension, Distribution, FortranKind, Lengths, MAX_NESTING, Order,
+    SubarrayDimension, TypeClass, Unit,
+};
 pub use error::TypeError;
+pub use layout::Layout;
 pub use predefined::Predefined;
 pub use reduce::{Kernel, Op};

@@ -1,22 +1,26 @@
 //! Copying of contiguous bytes, without a call when they are few.
 
+use std::mem::MaybeUninit;
+
 /// Copies the first and the last `N` bytes of a run, which is all of it if `N <= len <= 2 * N`.
 ///
 /// # Safety
 /// As for [`copy_bytes`], and `len >= N`.
 #[inline(always)]
-pub(crate) unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: both moves lie within the `len` bytes that the caller vouches for.
+pub unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
+    let (from, to) = (from.cast::<MaybeUninit<[u8; N]>>(), to.cast::<MaybeUninit<[u8; N]>>());
+    // SAFETY: both moves lie within the `len` bytes that the caller vouches for, and need no alignment.
     unsafe {
-        std::ptr::copy_nonoverlapping(from, to, N);
-        std::ptr::copy_nonoverlapping(from.add(len - N), to.add(len - N), N);
+        let (first, last) = (from.read(), from.byte_add(len - N).read());
+        to.write(first);
+        to.byte_add(len - N).write(last);
     }
 }
 
-/// Copies `len` bytes, with inline moves for up to 64.
+/// Copies `len` bytes, with inline moves for up to 64. The two ranges may overlap.
 ///
 /// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
+/// As for [`std::ptr::copy`].
 #[inline(always)]
 pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: each arm touches the first `len` bytes only.
@@ -26,16 +30,17 @@ pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
                 copy_ends::<8>(from, to, len);
             } else if len >= 4 {
                 copy_ends::<4>(from, to, len);
-            } else if len > 0 {
-                copy_ends::<1>(from, to, len);
-                std::ptr::copy_nonoverlapping(from.add(len / 2), to.add(len / 2), 1);
+            } else if len >= 2 {
+                copy_ends::<2>(from, to, len);
+            } else if len == 1 {
+                copy_ends::<1>(from, to, 1);
             }
         } else if len <= 32 {
             copy_ends::<16>(from, to, len);
         } else if len <= 64 {
             copy_ends::<32>(from, to, len);
         } else {
-            std::ptr::copy_nonoverlapping(from, to, len);
+            std::ptr::copy(from, to, len);
         }
     }
 }

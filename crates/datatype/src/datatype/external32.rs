@@ -1,0 +1,117 @@
+//! The standard's portable representation: big-endian, IEEE, and with sizes that are the same on every machine.
+
+use super::Datatype;
+use crate::predefined::{Family, Representation};
+use crate::{Buffer, Predefined};
+use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
+use rustc_apfloat::{Float, FloatConvert};
+
+/// Native data is converted in chunks of this size, a multiple of every basic element's.
+const CHUNK_BYTES: usize = 1024;
+
+impl Predefined {
+    /// The size of an element in external32.
+    pub const fn external32_size(self) -> usize {
+        match self {
+            Self::Long | Self::UnsignedLong => 4,
+            Self::Wchar => 2,
+            Self::LongInt => 8,
+            _ => self.size(),
+        }
+    }
+}
+
+/// How the numbers in a basic element are converted. A complex element has two.
+struct Format {
+    native_size: usize,
+    external_size: usize,
+    is_signed: bool,
+    is_x87: bool,
+}
+
+impl Format {
+    fn of(element: Predefined) -> Self {
+        let numbers = if element.family() == Family::Complex { 2 } else { 1 };
+        let is_long_double =
+            matches!(element.representation(), Representation::LongDouble | Representation::ComplexLongDouble);
+        Self {
+            native_size: element.size() / numbers,
+            external_size: element.external32_size() / numbers,
+            is_signed: element == Predefined::Long,
+            is_x87: is_long_double && cfg!(target_arch = "x86_64"),
+        }
+    }
+
+    /// A number too wide for external32 keeps its low bytes, as the standard says.
+    fn export(&self, native: &[u8], external: &mut [u8]) {
+        let mut bits = native.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte));
+        if self.is_x87 {
+            bits = convert::<X87DoubleExtended, Quad>(bits & ((1 << 80) - 1));
+        }
+        external.copy_from_slice(&bits.to_be_bytes()[16 - self.external_size..]);
+    }
+
+    fn import(&self, external: &[u8], native: &mut [u8]) {
+        let sign = if self.is_signed && external[0] >= 0x80 { u128::MAX } else { 0 };
+        let mut bits = external.iter().fold(sign, |bits, &byte| bits << 8 | u128::from(byte));
+        if self.is_x87 {
+            bits = convert::<Quad, X87DoubleExtended>(bits);
+        }
+        native.copy_from_slice(&bits.to_le_bytes()[..self.native_size]);
+    }
+}
+
+fn convert<From: FloatConvert<To>, To: Float>(bits: u128) -> u128 {
+    From::from_bits(bits).convert(&mut false).value.to_bits()
+}
+
+const _: () = assert!(cfg!(target_endian = "little"), "external32 conversion reads native numbers as little-endian");
+
+impl Datatype {
+    /// The size of one item in external32.
+    pub fn external32_size(&self) -> usize {
+        self.summary().external32_size
+    }
+
+    /// Converts the items of this type in `buffer` to external32.
+    ///
+    /// # Panics
+    /// If `out` is too short for them.
+    pub fn pack_external32(&self, buffer: &Buffer, out: &mut [u8]) {
+        self.for_each_chunk(buffer, |format, offset, native, external| {
+            buffer.pack(offset, native);
+            let pairs = native.chunks(format.native_size).zip(out[external].chunks_mut(format.external_size));
+            pairs.for_each(|(native, external)| format.export(native, external));
+        });
+    }
+
+    /// Fills `buffer`, which holds items of this type, from external32.
+    ///
+    /// # Panics
+    /// If `data` is too short for them.
+    pub fn unpack_external32(&self, buffer: &Buffer, data: &[u8]) {
+        self.for_each_chunk(buffer, |format, offset, native, external| {
+            let pairs = data[external].chunks(format.external_size).zip(native.chunks_mut(format.native_size));
+            pairs.for_each(|(external, native)| format.import(external, native));
+            buffer.unpack(offset, native);
+        });
+    }
+
+    /// Calls `visit` with each chunk's format, its offset in `buffer`, room for it, and its range in external32.
+    fn for_each_chunk(
+        &self,
+        buffer: &Buffer,
+        mut visit: impl FnMut(&Format, usize, &mut [u8], std::ops::Range<usize>),
+    ) {
+        let (mut room, mut offset, mut external) = ([0; CHUNK_BYTES], 0, 0..0);
+        self.for_each_stretch(buffer.len().checked_div(self.size()).unwrap_or(0), &mut |element, count| {
+            let (format, end) = (Format::of(element), offset + count * element.size());
+            while offset < end {
+                let len = CHUNK_BYTES.min(end - offset);
+                external = external.end..external.end + len / format.native_size * format.external_size;
+                visit(&format, offset, &mut room[..len], external.clone());
+                offset += len;
+            }
+        });
+    }
+}

@@ -1,4 +1,0 @@
-//! Where a datatype's bytes lie.
-
-#[derive(Debug)]
-pub struct Layout;
