@@ -1,0 +1,100 @@
+//! Arrays of numbers or handles, whose width depends on the form and the ABI.
+
+use std::marker::PhantomData;
+
+use super::{Arg, Decode, Encode, Kind, Take, source};
+use crate::abi::Word;
+use crate::consts;
+use crate::error::Result;
+
+/// An array of the caller's. Where the table names no length, it is empty until [`Array::with_len`] gives it one.
+pub struct Array<T> {
+    arg: Arg,
+    len: usize,
+    elements: PhantomData<fn(T) -> T>,
+}
+
+impl<T> Clone for Array<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Array<T> {}
+
+impl<T: Decode> Take<source::Array<T::Class>> for Array<T> {
+    #[inline(always)]
+    fn take(source: source::Array<T::Class>) -> Result<Self> {
+        let len = source.1.map_or(Ok(0), usize::decode)?;
+        let per_element = if source.0.kind() == Kind::Range { 3 } else { 1 };
+        Self { arg: source.0, len: 0, elements: PhantomData }.with_len(len * per_element)
+    }
+}
+
+impl<T: Decode> Take<source::Array<T::Class>> for Vec<T> {
+    fn take(source: source::Array<T::Class>) -> Result<Self> {
+        assert!(source.1.is_some(), "an array of unknown length must be taken as Array");
+        Array::take(source)?.iter().collect()
+    }
+}
+
+impl<T> Array<T> {
+    /// The array with the length that the standard gives it.
+    #[inline(always)]
+    pub fn with_len(self, len: usize) -> Result<Self> {
+        if len > 0 {
+            let is_empty = self.arg.kind() == Kind::Weight && self.address() == consts::WEIGHTS_EMPTY;
+            Arg { word: if is_empty { 0 } else { self.arg.word }, ..self.arg }.not_null()?;
+        }
+        Ok(Self { len, ..self })
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// To compare with sentinels such as `consts::UNWEIGHTED`.
+    #[inline(always)]
+    pub fn address(&self) -> Word {
+        self.arg.address()
+    }
+}
+
+impl<T: Decode> Array<T> {
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Result<T> {
+        assert!(index < self.len);
+        // SAFETY: the index is within the caller's array.
+        T::decode(unsafe { self.arg.load(index) })
+    }
+
+    #[inline(always)]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Result<T>> + Clone {
+        (0..self.len).map(move |index| self.get(index))
+    }
+
+    /// The first `len` elements, each checked.
+    pub fn read(self, len: usize) -> Result<Vec<T>> {
+        self.with_len(len)?.iter().collect()
+    }
+}
+
+impl<T: Encode> Array<T> {
+    #[inline(always)]
+    pub fn set(&self, index: usize, value: T) -> Result {
+        assert!(index < self.len);
+        // SAFETY: the index is within the caller's array.
+        unsafe { self.arg.store(index, value) }
+    }
+
+    /// Writes as many of the values as there is room for.
+    pub fn write(&self, values: impl IntoIterator<Item = T>) -> Result {
+        (0..self.len).zip(values).try_for_each(|(index, value)| self.set(index, value))
+    }
+}

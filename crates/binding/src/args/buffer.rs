@@ -1,0 +1,137 @@
+//! The caller's data.
+
+use volley_datatype::Buffer;
+
+use super::{Arg, Decode, Param, Take, source};
+use crate::abi::Word;
+use crate::consts;
+use crate::error::{Error, Result, error};
+use crate::objects::Datatype;
+
+/// Where a buffer starts. It is not `MPI_IN_PLACE`; take an `Option` to allow that.
+#[derive(Clone, Copy)]
+pub struct Address {
+    address: Word,
+    param: Param,
+}
+
+/// Some items of a committed datatype in the caller's memory.
+#[derive(Clone, Copy)]
+pub struct Items {
+    pub base: *mut u8,
+    pub count: usize,
+    pub datatype: &'static Datatype,
+}
+
+/// No data lies this low, so a lower address is a null pointer or a sentinel.
+const FIRST_PAGE_END: usize = 4096;
+
+impl Address {
+    #[inline(always)]
+    fn of(arg: Arg) -> Option<Self> {
+        let address = arg.address();
+        (address != consts::IN_PLACE).then_some(Self { address, param: arg.param })
+    }
+
+    #[inline(always)]
+    fn required(arg: Arg) -> Result<Self> {
+        Self::of(arg).ok_or_else(|| not_in_place(arg.param))
+    }
+
+    #[inline(always)]
+    pub fn pointer(self) -> *mut u8 {
+        std::ptr::with_exposed_provenance_mut(self.address as usize)
+    }
+
+    /// Whether this is `MPI_BUFFER_AUTOMATIC`.
+    pub fn is_automatic(self) -> bool {
+        self.address == consts::BUFFER_AUTOMATIC
+    }
+
+    /// The address so many bytes further.
+    #[inline(always)]
+    pub fn offset(self, bytes: isize) -> Self {
+        Self { address: self.address.wrapping_add(bytes as Word), ..self }
+    }
+
+    /// The items that start here. The datatype must be committed, and the data must not lie at a null pointer.
+    #[inline(always)]
+    pub fn items(self, count: usize, datatype: &'static Datatype) -> Result<Items> {
+        datatype.require_committed()?;
+        if (self.address as usize) < FIRST_PAGE_END {
+            self.check_bottom(count, datatype)?;
+        }
+        Ok(Items { base: self.pointer(), count, datatype })
+    }
+
+    /// A null pointer is `MPI_BOTTOM`, which is right for a datatype of absolute addresses.
+    #[inline(never)]
+    fn check_bottom(self, count: usize, datatype: &Datatype) -> Result {
+        let first = self.address.wrapping_add(datatype.map.true_lb() as Word) as usize;
+        if first >= FIRST_PAGE_END || count == 0 || datatype.map.size() == 0 {
+            return Ok(());
+        }
+        Err(error!(ERR_BUFFER, "{} is a null pointer, but the count is {count}", self.param.name();
+            "pass the address of the data; MPI_BOTTOM needs a datatype of absolute addresses"))
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn not_in_place(param: Param) -> Error {
+    error!(ERR_BUFFER, "{} is MPI_IN_PLACE, which has no meaning here", param.name(); "pass the address of the data")
+}
+
+impl Items {
+    /// The items as the engine takes them.
+    #[inline(always)]
+    pub fn buffer(self) -> Result<Buffer> {
+        // SAFETY: the standard has the caller keep a buffer valid until its operation completes.
+        Ok(unsafe { Buffer::new(self.base, self.count, &self.datatype.map) }?)
+    }
+
+    #[inline(always)]
+    fn at(address: Address, source::Span(_, count, datatype): source::Span) -> Result<Self> {
+        address.items(Decode::decode(count)?, Decode::decode(datatype)?)
+    }
+}
+
+impl Take<source::Address> for Address {
+    #[inline(always)]
+    fn take(source: source::Address) -> Result<Self> {
+        Self::required(source.0)
+    }
+}
+
+impl Take<source::Address> for Option<Address> {
+    #[inline(always)]
+    fn take(source: source::Address) -> Result<Self> {
+        Ok(Address::of(source.0))
+    }
+}
+
+/// Implements `Take` for a type and for its `Option`, which is `None` for `MPI_IN_PLACE` and checks nothing then.
+macro_rules! from_span {
+    ($($type:ty: |$address:ident, $span:pat_param| $convert:expr;)*) => {$(
+        impl Take<source::Span> for $type {
+            #[inline(always)]
+            fn take(source: source::Span) -> Result<Self> {
+                let ($address, $span) = (Address::required(source.0)?, source);
+                $convert
+            }
+        }
+
+        impl Take<source::Span> for Option<$type> {
+            #[inline(always)]
+            fn take(source: source::Span) -> Result<Self> {
+                if Address::of(source.0).is_some() { Take::take(source).map(Some) } else { Ok(None) }
+            }
+        }
+    )*};
+}
+
+from_span! {
+    Address: |address, _| Ok(address);
+    Items: |address, span| Items::at(address, span);
+    Buffer: |address, span| Items::at(address, span)?.buffer();
+}

@@ -1,0 +1,85 @@
+//! An error on its way to an error handler.
+
+use volley_datatype::TypeError;
+
+use crate::consts;
+use crate::handle::Handle;
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+/// One word, so that a `Result` comes back in a register.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub struct Details {
+    /// One of `consts::ERR_*`, or a code of the program's.
+    pub code: i32,
+    pub cause: String,
+    pub cure: Option<String>,
+    /// The object whose handler gets the error, where the call's arguments do not tell.
+    pub owner: Option<Handle>,
+}
+
+impl Error {
+    #[cold]
+    pub fn new(code: i32, cause: impl Into<String>) -> Self {
+        Self(Box::new(Details { code, cause: cause.into(), cure: None, owner: None }))
+    }
+
+    #[cold]
+    pub fn cure(mut self, cure: impl Into<String>) -> Self {
+        self.0.cure = Some(cure.into());
+        self
+    }
+
+    /// Sends the error to the handler of this communicator, window, file or session.
+    #[cold]
+    pub fn on(mut self, owner: Handle) -> Self {
+        self.0.owner = Some(owner);
+        self
+    }
+}
+
+impl std::ops::Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl From<TypeError> for Error {
+    #[cold]
+    fn from(error: TypeError) -> Self {
+        let class = if matches!(error, TypeError::BufferOverflow { .. }) { consts::ERR_COUNT } else { consts::ERR_ARG };
+        Self::new(class, error.to_string())
+    }
+}
+
+/// Runs `build` out of line, which keeps the formatting of messages off the paths that succeed.
+#[cold]
+#[inline(never)]
+pub fn cold(build: impl FnOnce() -> Error) -> Error {
+    build()
+}
+
+/// `error!(ERR_ARG, "cause {x}")` or `error!(ERR_ARG, "cause {}", x; "cure")`: sentences without their full stop.
+macro_rules! error {
+    ($class:ident, $($cause:expr),+ $(; $($cure:expr),+)? $(,)?) => {
+        $crate::error::cold(|| {
+            $crate::error::Error::new($crate::consts::$class, format!($($cause),+)) $(.cure(format!($($cure),+)))?
+        })
+    };
+}
+pub(crate) use error;
+
+/// `ensure!(condition, ...)` returns `error!(...)` unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::error::error!($($error)+));
+        }
+    };
+}
+pub(crate) use ensure;

@@ -1,0 +1,116 @@
+//! Error handlers, and the place where an object keeps its own.
+
+use std::sync::{LazyLock, Mutex};
+
+use crate::handle::object;
+use crate::prelude::*;
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Fatal,
+    Abort,
+    Return,
+    /// Call the program's function, which was made for objects of this kind.
+    Call(Callback, Kind),
+}
+
+pub struct Errhandler {
+    pub action: Action,
+    /// The program's handle, and how many times it has yet to free it. Objects that use the handler do not count.
+    given: Mutex<(Handle, usize)>,
+}
+
+object!(Errhandler {
+    fn predefined(handle: Handle) -> Option<Self> {
+        let action = match handle {
+            consts::ERRORS_ARE_FATAL => Action::Fatal,
+            consts::ERRORS_ABORT => Action::Abort,
+            consts::ERRORS_RETURN => Action::Return,
+            _ => return None,
+        };
+        Some(Self { action, given: Mutex::new((handle, 0)) })
+    }
+});
+
+impl Errhandler {
+    pub fn of_program(callback: Callback, kind: Kind) -> Arc<Self> {
+        Arc::new(Self { action: Action::Call(callback, kind), given: Mutex::new((Self::NULL, 0)) })
+    }
+
+    /// A handle for the program, which it must free.
+    pub fn give(self: &Arc<Self>) -> Result<Handle> {
+        let (handle, count) = &mut *lock(&self.given);
+        if *handle == Self::NULL {
+            *handle = Handle::insert::<Self>(self.clone())?;
+        }
+        *count += 1;
+        Ok(*handle)
+    }
+
+    pub fn take_back(&self) -> Result {
+        let (handle, count) = &mut *lock(&self.given);
+        *count = count.saturating_sub(1);
+        if *count == 0 && !handle.is_predefined() {
+            std::mem::replace(handle, Self::NULL).remove::<Self>()?;
+        }
+        Ok(())
+    }
+}
+
+/// The error handler of one communicator, window, file or session. A clone starts with the same handler.
+pub struct HandlerSlot(Mutex<Arc<Errhandler>>);
+
+impl HandlerSlot {
+    /// Fails if the handler was made for another kind of object.
+    pub fn new(handler: Arc<Errhandler>, kind: Kind) -> Result<Self> {
+        let slot = Self::default();
+        slot.set(handler, kind)?;
+        Ok(slot)
+    }
+
+    /// The handler of `MPI_FILE_NULL`, which new files start with.
+    pub fn for_files() -> &'static Self {
+        static SLOT: LazyLock<HandlerSlot> = LazyLock::new(|| HandlerSlot::predefined(consts::ERRORS_RETURN));
+        &SLOT
+    }
+
+    fn predefined(handle: Handle) -> Self {
+        Self(Mutex::new(handle.find_shared().expect("predefined handlers always exist")))
+    }
+
+    /// The slot of the object that `owner` names.
+    pub fn of(owner: Handle) -> Option<&'static Self> {
+        (owner == File::NULL)
+            .then(Self::for_files)
+            .or_else(|| Some(&owner.find::<Comm>()?.errhandler))
+            .or_else(|| Some(&owner.find::<Win>()?.errhandler))
+            .or_else(|| Some(&owner.find::<File>()?.errhandler))
+            .or_else(|| Some(&owner.find::<Session>()?.errhandler))
+    }
+
+    pub fn get(&self) -> Arc<Errhandler> {
+        lock(&self.0).clone()
+    }
+
+    pub fn set(&self, handler: Arc<Errhandler>, kind: Kind) -> Result {
+        if let Action::Call(_, made_for) = handler.action {
+            ensure!(made_for == kind, ERR_ERRHANDLER, "the error handler comes from MPI_{made_for:?}_create_errhandler";
+                "create it with MPI_{kind:?}_create_errhandler");
+        }
+        *lock(&self.0) = handler;
+        Ok(())
+    }
+}
+
+/// `MPI_ERRORS_ARE_FATAL`.
+impl Default for HandlerSlot {
+    fn default() -> Self {
+        Self::predefined(consts::ERRORS_ARE_FATAL)
+    }
+}
+
+impl Clone for HandlerSlot {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.get()))
+    }
+}

@@ -1,0 +1,7 @@
+//! Groups.
+
+use crate::handle::object;
+
+pub struct Group {}
+
+object!(Group);

@@ -1,0 +1,25 @@
+//! What handles name. Each kind wraps the engine's value and adds what only the C and Fortran interfaces have.
+
+#![allow(unused_imports)]
+
+mod comm;
+mod datatype;
+mod errhandler;
+mod file;
+mod group;
+mod info;
+mod name;
+mod op;
+mod session;
+mod win;
+
+pub use comm::Comm;
+pub use datatype::Datatype;
+pub use errhandler::{Action, Errhandler, HandlerSlot};
+pub use file::File;
+pub use group::Group;
+pub use info::Info;
+pub use name::Name;
+pub use op::Op;
+pub use session::Session;
+pub use win::Win;

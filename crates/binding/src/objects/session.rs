@@ -1,0 +1,10 @@
+//! Sessions.
+
+use crate::handle::object;
+use crate::prelude::*;
+
+pub struct Session {
+    pub errhandler: HandlerSlot,
+}
+
+object!(Session);

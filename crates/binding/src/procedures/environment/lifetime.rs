@@ -1,0 +1,77 @@
+//! `MPI_Init`, `MPI_Finalize` and what depends on them.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::consts::ThreadLevel;
+use crate::prelude::*;
+
+struct World {
+    level: ThreadLevel,
+    main_thread: rustix::thread::Pid,
+}
+
+static WORLD: OnceLock<World> = OnceLock::new();
+static INIT_CALLED: AtomicBool = AtomicBool::new(false);
+static FINALIZED: AtomicBool = AtomicBool::new(false);
+
+pub fn init() -> Result {
+    start(ThreadLevel::Single)
+}
+
+/// The engine is always safe for threads, so a program gets the level that it asks for.
+pub fn init_thread(required: ThreadLevel, provided: Out<ThreadLevel>) -> Result {
+    start(required)?;
+    provided.set(required)
+}
+
+fn start(level: ThreadLevel) -> Result {
+    ensure!(!INIT_CALLED.swap(true, Relaxed), ERR_OTHER, "MPI_Init has been called before, and may be called only once";
+        "ask MPI_Initialized first, or use MPI_Session_init, which may be called any number of times");
+    runtime::acquire()?;
+    for handle in [consts::COMM_WORLD, consts::COMM_SELF] {
+        let name = Name::new(&handle.to_string());
+        handle.define(Some(Arc::new(Comm { handle, errhandler: HandlerSlot::default(), name })));
+    }
+    WORLD.get_or_init(|| World { level, main_thread: rustix::thread::gettid() });
+    Ok(())
+}
+
+pub fn finalize() -> Result {
+    world()?;
+    ensure!(!FINALIZED.load(Relaxed), ERR_OTHER, "MPI_Finalize has been called before");
+    for handle in [consts::COMM_WORLD, consts::COMM_SELF] {
+        handle.define::<Comm>(None);
+    }
+    runtime::release();
+    // ORDERING(finalized): pairs with the load in `finalized`.
+    FINALIZED.store(true, Release);
+    Ok(())
+}
+
+fn world() -> Result<&'static World> {
+    WORLD.get().ok_or_else(|| error!(ERR_OTHER, "MPI_Init has not been called"; "a program that uses only sessions does not need this call"))
+}
+
+pub fn initialized(flag: Out<bool>) -> Result {
+    flag.set(WORLD.get().is_some())
+}
+
+pub fn finalized(flag: Out<bool>) -> Result {
+    // ORDERING(finalized): pairs with the store in `finalize`.
+    flag.set(FINALIZED.load(Acquire))
+}
+
+pub fn query_thread(provided: Out<ThreadLevel>) -> Result {
+    provided.set(WORLD.get().map_or(ThreadLevel::Multiple, |world| world.level))
+}
+
+pub fn is_thread_main(flag: Out<bool>) -> Result {
+    flag.set(world()?.main_thread == rustix::thread::gettid())
+}
+
+/// Ends the whole job, whatever the communicator, as the standard allows.
+pub fn abort(errorcode: i32) -> Result {
+    runtime::abort(errorcode, &format!("MPI_Abort was called with the code {errorcode}"))
+}

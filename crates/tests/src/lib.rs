@@ -1,0 +1,105 @@
+//! Compiles C programs with an installed Volley's `mpicc`, and runs them under its `mpirun`.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+use std::{env, fs};
+
+/// Only ends a job that hangs, so it is far above what any test needs.
+const TIMEOUT_SECONDS: &str = "120";
+
+/// Cargo's `target` folder.
+pub fn target() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target").canonicalize().expect("cargo has made it")
+}
+
+/// The Volley under test: `$VOLLEY_TEST_PREFIX`, or else a fresh installation of this checkout.
+pub fn prefix() -> &'static Path {
+    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
+        env::var_os("VOLLEY_TEST_PREFIX").map(PathBuf::from).unwrap_or_else(|| {
+            let prefix = target().join("prefix");
+            let mut install = Command::new(env!("CARGO"));
+            // Cargo describes this package to its tests in variables, and build scripts that watch them would rerun.
+            install.env_clear().envs(env::vars_os().filter(|(name, _)| {
+                !["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"]
+                    .iter()
+                    .any(|start| name.to_string_lossy().starts_with(start))
+            }));
+            succeed(install.args(["xtask", "install", "--profile", "dev", "--prefix"]).arg(&prefix));
+            prefix
+        })
+    });
+    &PREFIX
+}
+
+/// A new, empty folder for one test.
+pub fn scratch(name: &str) -> PathBuf {
+    let folder = target().join("scratch").join(name);
+    _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).expect("a writable target folder");
+    folder
+}
+
+/// Runs a command to its end.
+pub fn finish(command: &mut Command) -> Output {
+    command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"))
+}
+
+/// Runs a command that must succeed, and returns what it printed.
+pub fn succeed(command: &mut Command) -> String {
+    let output = finish(command);
+    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, printed(&output));
+    printed(&output)
+}
+
+pub fn printed(output: &Output) -> String {
+    [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat()
+}
+
+/// Compiles a program, whose path is relative to this crate, into `folder`.
+pub fn compile(prefix: &Path, source: &str, folder: &Path) -> PathBuf {
+    let program = folder.join(Path::new(source).file_stem().expect("a file"));
+    let flags = ["-O1", "-g", "-Wall", "-Werror", "-pthread", "-Iprograms", source, "-lm", "-o"];
+    succeed(Command::new(prefix.join("bin/mpicc")).args(flags).arg(&program));
+    program
+}
+
+/// The command that runs `program` on so many ranks, in the program's folder.
+pub fn mpirun(prefix: &Path, ranks: &str, program: &Path) -> Command {
+    let mut command = Command::new(prefix.join("bin/mpirun"));
+    command.args(["--timeout", TIMEOUT_SECONDS, "-n", ranks]).arg(program);
+    command.current_dir(program.parent().expect("a folder")).env_remove("LD_LIBRARY_PATH");
+    command
+}
+
+/// Compiles a self-checking program and runs it in an empty folder. Its comments say how:
+///
+/// - `// ranks: 1 2 5` runs it with each of these numbers of ranks.
+/// - `// env: NAME=value ...` repeats all those runs with these variables set.
+/// - `// fails WORD: text` adds a run with the argument `WORD`, on the first number of ranks, which must fail and
+///   print the text. With such lines, the run without an argument must still succeed.
+pub fn check_program(source: &str) {
+    let text = fs::read_to_string(source).expect("a readable program");
+    let comments = |start: &'static str| text.lines().filter_map(move |line| line.trim_start().strip_prefix(start));
+    let ranks: Vec<_> = comments("// ranks:").flat_map(str::split_whitespace).collect();
+    assert!(!ranks.is_empty(), "{source} needs a line such as `// ranks: 1 2 5`");
+    let program = compile(prefix(), source, &scratch(&source.replace('/', "-")));
+
+    for variables in [""].into_iter().chain(comments("// env:")) {
+        for ranks in &ranks {
+            let variables = variables.split_whitespace().map(|pair| pair.split_once('=').expect("NAME=value"));
+            succeed(mpirun(prefix(), ranks, &program).envs(variables));
+        }
+    }
+    let failures: Vec<_> = comments("// fails ").map(|line| line.split_once(": ").expect("WORD: text")).collect();
+    for group in failures.chunk_by(|a, b| a.0 == b.0) {
+        let output = finish(mpirun(prefix(), ranks[0], &program).arg(group[0].0));
+        let message = printed(&output);
+        for (word, expected) in group {
+            assert!(
+                !output.status.success() && message.contains(expected),
+                "{word} must fail with `{expected}`:\n{message}"
+            );
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Builds Volley and lays out a tree that works wherever it is moved.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::{cargo, output, read, run};
+
+const SONAME: &str = "libmpi_abi.so.1";
+
+/// What cargo made.
+struct Built {
+    program: PathBuf,
+    library: PathBuf,
+    /// The folder of the generated `mpi.h` and `jumps.S`.
+    generated: PathBuf,
+}
+
+pub fn install(prefix: &Path, profile: &str) -> Result<()> {
+    let built = build(profile)?;
+    put(&prefix.join("bin/volley"), &read(&built.program)?, 0o755)?;
+    for name in ["mpirun", "mpiexec", "mpicc", "mpicxx", "mpic++"] {
+        link(&prefix.join("bin").join(name), "volley")?;
+    }
+    put(&prefix.join("include/mpi.h"), &read(&built.generated.join("mpi.h"))?, 0o644)?;
+
+    let lib = prefix.join("lib");
+    put(&lib.join("libvolley.so"), &read(&built.library)?, 0o755)?;
+    put(&lib.join(SONAME), &read(&public_library(&built)?)?, 0o755)?;
+    link(&lib.join("libmpi_abi.so"), SONAME)?;
+    put(&lib.join("pkgconfig/volley.pc"), pkg_config().as_bytes(), 0o644)?;
+    ["mpi.pc", "mpi-c.pc", "mpi-cxx.pc"]
+        .iter()
+        .try_for_each(|name| link(&lib.join("pkgconfig").join(name), "volley.pc"))
+}
+
+fn build(profile: &str) -> Result<Built> {
+    let packages = ["--package", "libvolley", "--package", "volley-cli"];
+    let log = output(
+        cargo().args(["build", "--message-format=json-render-diagnostics", "--profile", profile]).args(packages),
+    )?;
+    let messages = serde_json::Deserializer::from_slice(&log).into_iter().collect::<Result<Vec<Value>, _>>()?;
+    let find = |pointer: &str, wanted: &dyn Fn(&str) -> bool| {
+        let mut paths = messages.iter().filter_map(|message| message.pointer(pointer)?.as_str());
+        paths.find(|path| wanted(path)).map(PathBuf::from).with_context(|| format!("cargo reported no {pointer}"))
+    };
+    Ok(Built {
+        program: find("/executable", &|path| path.ends_with("/volley"))?,
+        library: find("/filenames/0", &|path| path.ends_with("/liblibvolley.so"))?,
+        generated: find("/out_dir", &|path| path.contains("/build/volley-binding-"))?,
+    })
+}
+
+/// Links the library that programs see: nothing but jumps into `libvolley.so`, which lies beside it.
+fn public_library(built: &Built) -> Result<PathBuf> {
+    let library = built.library.with_file_name(SONAME);
+    run(Command::new("cc")
+        .args(["-shared", "-nostdlib", "-DENTRIES=volley_standard_entries", "-o"])
+        .args([&library, &built.generated.join("jumps.S"), &built.library])
+        .arg(format!("-Wl,-soname,{SONAME},-rpath,$ORIGIN,--enable-new-dtags,-z,defs,-z,noseparate-code,-O1")))?;
+    Ok(library)
+}
+
+fn pkg_config() -> String {
+    format!(
+        "prefix=${{pcfiledir}}/../..
+includedir=${{prefix}}/include
+libdir=${{prefix}}/lib
+
+Name: Volley
+Description: MPI 5.0, standard ABI
+Version: {}
+Cflags: -I${{includedir}}
+Libs: -L${{libdir}} -Wl,-rpath,${{libdir}} -lmpi_abi
+",
+        env!("CARGO_PKG_VERSION")
+    )
+}
+
+/// Leaves an unchanged file alone, so that builds that depend on it stay fresh. A changed one is replaced in one
+/// step, so that running programs keep the old one.
+fn put(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == contents) {
+        return Ok(());
+    }
+    replace(path, |new| fs::write(new, contents).and_then(|()| fs::set_permissions(new, Permissions::from_mode(mode))))
+}
+
+fn link(path: &Path, target: &str) -> Result<()> {
+    replace(path, |new| symlink(target, new))
+}
+
+fn replace(path: &Path, create: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
+    let new = path.with_added_extension(std::process::id().to_string());
+    fs::create_dir_all(path.parent().expect("a path inside the prefix"))
+        .and_then(|()| create(&new))
+        .and_then(|()| fs::rename(&new, path))
+        .with_context(|| format!("cannot install {}", path.display()))
+}

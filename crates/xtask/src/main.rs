@@ -1,0 +1,85 @@
+//! The project's chores: `cargo xtask COMMAND`.
+
+mod install;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use install::install;
+
+const USAGE: &str = "usage:
+  cargo xtask install --prefix DIR [--profile dev]   build Volley and install it in DIR
+  cargo xtask demo                                   solve the heat equation on 4 ranks
+  cargo xtask test                                   run every test, installing what they need";
+
+/// The MPI Forum's table of procedures, against which a test holds ours.
+const FORUM_DATA: &str = "pympistandard==0.2.0";
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["install", "--prefix", prefix] => install(Path::new(prefix), "release"),
+        ["install", "--prefix", prefix, "--profile", profile]
+        | ["install", "--profile", profile, "--prefix", prefix] => install(Path::new(prefix), profile),
+        ["demo"] => demo(),
+        ["test"] => test(),
+        _ => bail!(USAGE),
+    }
+}
+
+fn demo() -> Result<()> {
+    let prefix = target().join("demo");
+    install(&prefix, "release")?;
+    let program = prefix.join("heat");
+    run(Command::new(prefix.join("bin/mpicc"))
+        .arg(root().join("examples/heat.c"))
+        .args(["-O2", "-lm", "-o"])
+        .arg(&program))?;
+    run(Command::new(prefix.join("bin/mpirun")).args(["-n", "4"]).arg(&program))
+}
+
+fn test() -> Result<()> {
+    let (prefix, python) = (target().join("prefix"), target().join("python"));
+    if !python.join("pympistandard").exists() {
+        let quietly = ["--quiet", "--disable-pip-version-check"];
+        run(Command::new("python3").args(["-m", "pip", "install", FORUM_DATA, "--target"]).arg(&python).args(quietly))?;
+    }
+    install(&prefix, "dev")?;
+    run(cargo().args(["test", "--workspace", "--no-fail-fast"]).env("VOLLEY_TEST_PREFIX", &prefix))?;
+    run(cargo()
+        .args(["test", "--package", "volley-transport", "--lib", "model", "--target-dir"])
+        .arg(target().join("loom"))
+        .env("RUSTFLAGS", "--cfg loom"))
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate lies in crates/")
+}
+
+fn target() -> PathBuf {
+    root().join("target")
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(root());
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    output(command.stdout(Stdio::inherit())).map(drop)
+}
+
+fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let program = command.get_program().display().to_string();
+    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {program}"))?;
+    ensure!(output.status.success(), "{command:?} failed ({})", output.status);
+    Ok(output.stdout)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
