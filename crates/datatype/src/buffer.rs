@@ -1,12 +1,17 @@
 //! A program's memory, seen as a stream of packed bytes.
 
-use crate::copy::{PACK, UNPACK, transfer};
+use crate::copy::{PACK, UNPACK, overwrite_lines, transfer};
 use crate::{Datatype, Layout, TypeError, copy_bytes};
 use std::mem::MaybeUninit;
 
-/// Between two layouts with gaps, data goes through a buffer of this size, unless the runs of one are long.
-const STAGING_BYTES: usize = 8192;
-const LONG_RUN: usize = 512;
+/// Room for packed data on its way elsewhere, small enough to stay in the first-level cache.
+#[repr(C, align(64))]
+struct Staging([u8; 16 << 10]);
+
+/// Runs of this mean length are copied one by one, without staging.
+const LONG_RUN: usize = 2048;
+/// A shorter string move fetches the lines that it writes, like any other store.
+const SHORTEST_OVERWRITE: usize = 2048;
 
 /// Some items of a datatype in a program's memory. Offsets and lengths count packed bytes.
 ///
@@ -101,6 +106,20 @@ impl Buffer {
         unsafe { self.copy::<PACK>(offset, out.as_mut_ptr(), out.len()) }
     }
 
+    /// As [`Buffer::pack`], for memory that another core has read since it was last written, such as a ring's slot.
+    ///
+    /// Short stores would wait for each line to come back from that core, so data with gaps is gathered first.
+    #[inline]
+    pub fn pack_shared(&self, offset: usize, out: &mut [u8]) {
+        if self.layout.is_none() || out.len() < SHORTEST_OVERWRITE || self.mean_run() >= LONG_RUN {
+            return self.pack(offset, out);
+        }
+        // SAFETY: the parts add up to the length of `out`, and lie on the stack, apart from it.
+        self.stage(offset, out.len(), |done, part, len| unsafe {
+            overwrite_lines(part, out[done..].as_mut_ptr(), len)
+        });
+    }
+
     /// Stores `data` as the bytes from `offset` on. Gaps are never written.
     #[inline]
     pub fn unpack(&self, offset: usize, data: &[u8]) {
@@ -173,14 +192,19 @@ impl Buffer {
         } else if source.mean_run() >= LONG_RUN {
             return source.copy_by_runs::<UNPACK>(source_offset, self, offset, len);
         }
-        let mut staging = MaybeUninit::<[u8; STAGING_BYTES]>::uninit();
-        for done in (0..len).step_by(STAGING_BYTES) {
-            let part = STAGING_BYTES.min(len - done);
-            // SAFETY: the part fits the staging buffer, and is written before it is read.
-            unsafe {
-                source.copy::<PACK>(source_offset + done, staging.as_mut_ptr().cast(), part);
-                self.copy::<UNPACK>(offset + done, staging.as_mut_ptr().cast(), part);
-            }
+        // SAFETY: each part holds the bytes that are read from it.
+        source.stage(source_offset, len, |done, part, len| unsafe { self.copy::<UNPACK>(offset + done, part, len) });
+    }
+
+    /// Packs `len` bytes a part at a time, and calls `consume` with the bytes done so far, the part and its length.
+    #[inline(never)]
+    fn stage(&self, offset: usize, len: usize, mut consume: impl FnMut(usize, *mut u8, usize)) {
+        let mut staging = MaybeUninit::<Staging>::uninit();
+        for done in (0..len).step_by(size_of::<Staging>()) {
+            let part = size_of::<Staging>().min(len - done);
+            // SAFETY: the part fits the staging buffer.
+            unsafe { self.copy::<PACK>(offset + done, staging.as_mut_ptr().cast(), part) };
+            consume(done, staging.as_mut_ptr().cast(), part);
         }
     }
 }

@@ -252,7 +252,7 @@ proptest! {
     }
 
     #[test]
-    fn any_range_packs_and_unpacks(datatype in datatypes(), count in counts(), cuts: [usize; 2], by_wire: bool) {
+    fn any_range_packs_and_unpacks(datatype in datatypes(), count in counts(), cuts: [usize; 2], by_wire: bool, shared: bool) {
         let mut encoded = Vec::new();
         datatype.layout().encode(&mut encoded);
         let decoded = Layout::decode(&encoded).unwrap().0;
@@ -260,7 +260,8 @@ proptest! {
         prop_assert_eq!(memory.buffer.len(), memory.places.len());
         for range in ranges(memory.buffer.len(), cuts) {
             let mut out = vec![0x55; range.len() + 70];
-            memory.buffer.pack(range.start, &mut out[..range.len()]);
+            let pack = if shared { Buffer::pack_shared } else { Buffer::pack };
+            pack(&memory.buffer, range.start, &mut out[..range.len()]);
             prop_assert_eq!(out.split_off(range.len()), [0x55; 70]);
             prop_assert_eq!(&out, &memory.packed()[range.clone()]);
 

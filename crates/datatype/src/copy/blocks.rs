@@ -1,15 +1,36 @@
-//! Portable loops over blocks of one size. The size is examined once, outside the loop.
+//! Portable loops over records. They copy one field of many records at a time, so a size is examined once a loop.
 
 use super::bytes::copy_ends;
-use super::ends;
+use super::{Records, ends};
 use crate::layout::Places;
 
-/// Copies `count` blocks of `size` bytes between `places` and `packed`, where they lie `step` bytes apart.
-///
+/// A batch of records is small enough to stay in the first-level cache from one field to the next.
+const BATCH_BYTES: usize = 2048;
+const BATCH_RECORDS: usize = 64;
+
 /// # Safety
-/// All those blocks must be valid for the direction of the copy, and `size` must not be 0.
+/// As for [`Records::copy`].
+#[inline]
+pub unsafe fn copy<const PACKS: bool>(records: Records<impl Places>, packed: *mut u8) {
+    let Records { places, count, fields, size } = records;
+    let batch = if fields.len() == 1 { count } else { (BATCH_BYTES / size).clamp(1, BATCH_RECORDS) };
+    let mut first = 0;
+    while first < count {
+        let (places, mut packed) = (places.skip(first), packed.wrapping_add(first * size));
+        for field in fields {
+            // SAFETY: the caller vouches for every field of every record.
+            unsafe {
+                copy_field::<PACKS>(places.shift(field.offset), batch.min(count - first), field.len, packed, size)
+            };
+            packed = packed.wrapping_add(field.len);
+        }
+        first += batch;
+    }
+}
+
+/// Copies `count` blocks of `size` bytes between `places` and `packed`, where they lie `step` bytes apart.
 #[inline(never)]
-pub unsafe fn copy<const PACKS: bool>(places: impl Places, count: usize, size: usize, packed: *mut u8, step: usize) {
+unsafe fn copy_field<const PACKS: bool>(places: impl Places, count: usize, size: usize, packed: *mut u8, step: usize) {
     macro_rules! each_block {
         ($copy:expr, $len:expr) => {
             for (index, address) in places.take(count).enumerate() {
@@ -21,7 +42,8 @@ pub unsafe fn copy<const PACKS: bool>(places: impl Places, count: usize, size: u
     }
     match size {
         1 => each_block!(copy_ends::<1>, 1),
-        2..4 => each_block!(copy_ends::<2>, size),
+        2 => each_block!(copy_ends::<2>, 2),
+        3 => each_block!(copy_ends::<2>, 3),
         4 => each_block!(copy_ends::<4>, 4),
         5..8 => each_block!(copy_ends::<4>, size),
         8 => each_block!(copy_ends::<8>, 8),

@@ -44,3 +44,28 @@ pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
         }
     }
 }
+
+/// Copies `len` bytes to memory that is in another core's cache.
+///
+/// An ordinary store first fetches its cache line from that core. A long string move knows that it overwrites whole
+/// lines, and does not.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline]
+pub unsafe fn overwrite_lines(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the instruction copies exactly these bytes; the direction flag is clear, as Rust guarantees.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!(
+            "rep movsb",
+            inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _,
+            options(nostack, preserves_flags),
+        );
+    }
+    // SAFETY: the caller gives the same promise.
+    #[cfg(not(target_arch = "x86_64"))]
+    unsafe {
+        std::ptr::copy_nonoverlapping(from, to, len);
+    }
+}

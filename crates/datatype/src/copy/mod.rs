@@ -2,17 +2,18 @@
 
 mod blocks;
 mod bytes;
+#[cfg(target_arch = "x86_64")]
+mod windows;
 
-pub use bytes::copy_bytes;
+pub use bytes::{copy_bytes, overwrite_lines};
 
-use crate::layout::{Layout, Piece, Places, Visitor, walk_each};
+use crate::layout::{Layout, Piece, Places, Run, Visitor, walk_each};
 
 /// The directions of a copy.
 pub const PACK: bool = true;
 pub const UNPACK: bool = false;
 
-/// Records are copied field by field, in batches that stay in the first-level cache from one field to the next.
-const BATCH_BYTES: usize = 2048;
+/// Fewer records than this are not worth the set-up of a loop over their fields.
 const FEWEST_RECORDS: usize = 4;
 
 /// Copies bytes `offset..offset + len` of the data that `layout` describes at `base` to or from `packed`.
@@ -45,33 +46,42 @@ impl<const PACKS: bool> Visitor for Copier<PACKS> {
         self.packed = self.packed.wrapping_add(len);
     }
 
+    #[inline]
     fn copies(&mut self, piece: &Piece, places: impl Places, count: usize) {
-        let size = piece.size();
-        if piece.is_run() {
-            // SAFETY: the copies are part of the range that was given to `transfer`.
-            unsafe { blocks::copy::<PACKS>(places.shift(piece.offset()), count, size, self.packed, size) };
-        } else if let Some(fields) = piece.few_runs().filter(|_| count >= FEWEST_RECORDS) {
-            let batch = (BATCH_BYTES / size).clamp(1, 64);
-            for first in (0..count).step_by(batch) {
-                let records = places.skip(first).shift(piece.offset());
-                let mut packed = self.packed.wrapping_add(first * size);
-                for field in fields {
-                    // SAFETY: as above.
-                    unsafe {
-                        blocks::copy::<PACKS>(
-                            records.shift(field.offset),
-                            batch.min(count - first),
-                            field.len,
-                            packed,
-                            size,
-                        );
-                    }
-                    packed = packed.wrapping_add(field.len);
-                }
+        let whole = [Run { offset: 0, len: piece.size() }];
+        let fields = match piece.few_runs() {
+            None if piece.is_run() => &whole,
+            Some(fields) if count >= FEWEST_RECORDS => fields,
+            _ => return walk_each(piece, places, count, self),
+        };
+        let records = Records { places: places.shift(piece.offset()), count, fields, size: piece.size() };
+        // SAFETY: the records are part of the range that was given to `transfer`.
+        unsafe { records.copy::<PACKS>(self.packed) };
+        self.packed = self.packed.wrapping_add(count * piece.size());
+    }
+}
+
+/// `count` records at `places`. Each has `size` bytes of data, in a few `fields`.
+#[derive(Clone, Copy)]
+struct Records<'a, P> {
+    places: P,
+    count: usize,
+    fields: &'a [Run],
+    size: usize,
+}
+
+impl<P: Places> Records<'_, P> {
+    /// # Safety
+    /// The fields, and as many bytes at `packed`, must be valid for the direction of the copy.
+    #[inline]
+    unsafe fn copy<const PACKS: bool>(self, packed: *mut u8) {
+        // SAFETY: the caller gives the same promise.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            if windows::try_copy::<PACKS>(self, packed) {
+                return;
             }
-        } else {
-            return walk_each(piece, places, count, self);
+            blocks::copy::<PACKS>(self, packed);
         }
-        self.packed = self.packed.wrapping_add(count * size);
     }
 }

@@ -7,7 +7,7 @@ mod build;
 mod walk;
 mod wire;
 
-pub use walk::{Places, Visitor, walk_each};
+pub use walk::{Places, Strided, Visitor, walk_each};
 
 use crate::TypeError;
 use std::ops::Range;

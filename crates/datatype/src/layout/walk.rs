@@ -22,6 +22,10 @@ pub trait Places: Copy {
     fn skip(self, index: usize) -> Self;
     /// Every place moved by `bytes`.
     fn shift(self, bytes: isize) -> Self;
+    /// The distance between neighbours, if it is fixed.
+    fn stride(self) -> Option<isize> {
+        None
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -31,6 +35,11 @@ pub struct Strided {
 }
 
 impl Places for Strided {
+    #[inline(always)]
+    fn stride(self) -> Option<isize> {
+        Some(self.stride)
+    }
+
     #[inline(always)]
     fn at(self, index: usize) -> isize {
         self.origin.wrapping_add(self.stride.wrapping_mul(index as isize))
