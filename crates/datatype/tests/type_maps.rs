@@ -330,3 +330,18 @@ proptest! {
         }
     }
 }
+
+/// Reaches every block loop and every density of window, with cuts inside blocks and more than one staged part.
+#[test]
+fn every_block_size_and_stride_copies() {
+    for (length, gap) in (1..140).flat_map(|length| [-200, 1, 2, 3, 4, 8, 13, 30, 63].map(|gap| (length, gap))) {
+        let (count, stride) = (17_000 / length, length + gap);
+        let vector = Constructor::Vector { count, length, stride, unit: Unit::Bytes, old: Predefined::Byte.into() };
+        let datatype = Datatype::new(vector).unwrap();
+        let memory = Memory::new(&datatype, datatype.layout(), 1, 0);
+        let mut out = vec![0; datatype.size() - 5];
+        memory.buffer.pack_shared(3, &mut out);
+        assert!(out == memory.packed()[3..][..out.len()], "blocks of {length}, {stride} apart");
+        memory.check_store(1, &out, |buffer| buffer.unpack(1, &out));
+    }
+}

@@ -11,6 +11,8 @@ const WIDTH: usize = 64;
 const FEWEST_RUNS: usize = 32;
 /// With fewer runs than this in a window, moving them one by one is as fast.
 const FEWEST_RUNS_PER_WINDOW: usize = 3;
+/// How far ahead unpacking asks for packed bytes, which usually come from another core's cache.
+const PREFETCH_DISTANCE: usize = 2048;
 
 /// The data among the 64 bytes from a record's start.
 #[derive(Clone, Copy)]
@@ -53,14 +55,20 @@ impl Window {
     #[target_feature(enable = "avx512bw,avx512vbmi,avx512vbmi2,popcnt")]
     unsafe fn copy<const PACKS: bool>(self, places: impl Places, count: usize, mut packed: *mut u8) -> *mut u8 {
         let (from_mask, to_mask) = if PACKS { (self.mask, self.packed_mask) } else { (self.packed_mask, self.mask) };
+        let len = self.mask.count_ones() as usize;
+        // What follows the packed bytes may be a slot that another core is filling, so prefetching stops at their end.
+        let last = packed.wrapping_add(count * len).wrapping_sub(1);
         for address in places.take(count) {
+            if !PACKS {
+                _mm_prefetch::<_MM_HINT_T0>(packed.wrapping_add(PREFETCH_DISTANCE).min(last).cast());
+            }
             let (from, to) = super::ends::<PACKS>(address, packed);
             // SAFETY: the masks select the window's data and its packed bytes, for which the caller vouches.
             unsafe {
                 let data = _mm512_maskz_loadu_epi8(from_mask, from.cast());
                 _mm512_mask_storeu_epi8(to.cast(), to_mask, _mm512_permutexvar_epi8(self.permutation, data));
             }
-            packed = packed.wrapping_add(self.mask.count_ones() as usize);
+            packed = packed.wrapping_add(len);
         }
         packed
     }
