@@ -1,0 +1,74 @@
+//! One program under many names: `mpirun` and `mpiexec`, the compiler wrappers, and `volley`.
+
+mod failure;
+mod info;
+mod locate;
+mod plan;
+mod run;
+mod wrapper;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use volley_bootstrap::protocol::VERSION;
+
+use failure::{Context, Failure, Result};
+use plan::{Options, Plan, Query};
+
+const HELP: &str = "\
+Usage: volley COMMAND [ARGUMENTS]
+
+  info      List the settings, with their values, origins and meanings
+  mpirun    Start a job (also installed as mpirun and mpiexec)
+  mpicc     Compile and link a C program (also installed as mpicc)
+  mpicxx    Compile and link a C++ program (also installed as mpicxx and mpic++)
+";
+
+fn main() -> ExitCode {
+    let mut words = std::env::args_os();
+    let called = words.next().unwrap_or_default();
+    let name = Path::new(&called).file_name().unwrap_or_default().to_string_lossy();
+    let words: Vec<_> = words.collect();
+    let outcome = tool(&name, &words).unwrap_or_else(|| volley(&words));
+    outcome.map_or_else(|failure| failure.report().into(), |()| ExitCode::SUCCESS)
+}
+
+/// Runs the tool of that name, if there is one. Distributions add suffixes, as in `mpirun.volley`.
+fn tool(name: &str, words: &[OsString]) -> Option<Result<()>> {
+    match name.split('.').next()? {
+        "mpirun" | "mpiexec" => Some(mpirun(name, words)),
+        stem => wrapper::Language::of_wrapper(stem).map(|language| wrapper::main(name, language, words)),
+    }
+}
+
+fn volley(words: &[OsString]) -> Result<()> {
+    let Some((command, rest)) = words.split_first() else { return print(HELP) };
+    match &*command.to_string_lossy() {
+        "info" => info::main(rest),
+        "help" | "--help" | "-h" => print(HELP),
+        "--version" | "-V" => print(format!("volley {VERSION}\n")),
+        name => {
+            tool(name, rest).unwrap_or_else(|| Err(Failure::usage(format!("there is no command '{name}'\n{HELP}"))))
+        }
+    }
+}
+
+fn mpirun(name: &str, words: &[OsString]) -> Result<()> {
+    let options = Options::parse(words)?;
+    match options.query {
+        Some(Query::Help) => print(include_str!("mpirun-help.txt")),
+        Some(Query::Version) => print(format!("{name} (Volley) {VERSION}\n")),
+        None => run::job(Plan::new(options)?),
+    }
+}
+
+/// Writes to standard output. A reader that has seen enough is no error.
+fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}

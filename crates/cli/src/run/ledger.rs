@@ -1,0 +1,127 @@
+//! What each rank has done, and whether that fails the job. Nothing here touches the system.
+
+use volley_bootstrap::failure_status;
+
+use super::family::Exit;
+use crate::failure::{Failure, Result};
+
+#[derive(Clone, Default)]
+struct Entry {
+    pid: i32,
+    has_used_mpi: bool,
+    active: bool,
+    in_barrier: bool,
+    exit: Option<Exit>,
+}
+
+pub struct Ledger {
+    host: String,
+    ranks: Vec<Entry>,
+    in_barrier: usize,
+    /// The first rank that exited outside a barrier, which can therefore never finish.
+    absent: Option<u32>,
+}
+
+const FINALIZE_CURE: &str = "every rank that calls MPI_Init must call MPI_Finalize before it exits, or else MPI_Abort.";
+
+impl Ledger {
+    pub fn new(host: String, size: usize) -> Self {
+        Self { host, ranks: vec![Entry::default(); size], in_barrier: 0, absent: None }
+    }
+
+    pub fn started(&mut self, rank: u32, pid: i32) {
+        self.ranks[rank as usize].pid = pid;
+    }
+
+    pub fn set_active(&mut self, rank: u32, active: bool) {
+        let entry = &mut self.ranks[rank as usize];
+        (entry.active, entry.has_used_mpi) = (active, true);
+    }
+
+    /// Whether this completes the barrier.
+    pub fn enter_barrier(&mut self, rank: u32) -> Result<bool> {
+        self.in_barrier += usize::from(!std::mem::replace(&mut self.ranks[rank as usize].in_barrier, true));
+        self.check_barrier()?;
+        let complete = self.in_barrier == self.ranks.len();
+        if complete {
+            self.in_barrier = 0;
+            self.ranks.iter_mut().for_each(|entry| entry.in_barrier = false);
+        }
+        Ok(complete)
+    }
+
+    pub fn exited(&mut self, rank: u32, exit: Exit) -> Result<()> {
+        let entry = &mut self.ranks[rank as usize];
+        entry.exit = Some(exit);
+        self.absent.get_or_insert(rank);
+        let detail = match exit {
+            Exit::Signal(libc::SIGKILL) => {
+                "\n  cause: somebody killed it, or the kernel did for want of memory (see dmesg)."
+            }
+            Exit::Signal(_) => "",
+            Exit::Status(0) if entry.active => &format!(" without calling MPI_Finalize\n  cure:  {FINALIZE_CURE}"),
+            Exit::Status(_) if entry.active => " without calling MPI_Finalize",
+            // After MPI_Finalize nobody waits for it, so the others may finish their work.
+            Exit::Status(status) if status == 0 || entry.has_used_mpi => return self.check_barrier(),
+            Exit::Status(_) => "",
+        };
+        Err(self.blame(rank, exit.status(), &format!("{exit}{detail}")))
+    }
+
+    /// Fails if the rank's MPI program, which a script started and whose status is unknown, left while active.
+    pub fn check_program_left(&self, rank: u32) -> Result<()> {
+        if !self.ranks[rank as usize].active {
+            return Ok(());
+        }
+        Err(self.blame(rank, 1, "ran an MPI program that crashed or exited without calling MPI_Finalize"))
+    }
+
+    /// The result of a job whose ranks have all exited without ending it: that of the lowest rank that failed.
+    pub fn verdict(&self) -> Result<()> {
+        let failed = (0..)
+            .zip(&self.ranks)
+            .find_map(|(rank, entry)| Some((rank, entry.exit.filter(|exit| exit.status() != 0)?)));
+        failed.map_or(Ok(()), |(rank, exit)| Err(self.blame(rank, exit.status(), &exit.to_string())))
+    }
+
+    fn check_barrier(&self) -> Result<()> {
+        let Some(rank) = self.absent.filter(|_| self.in_barrier > 0) else { return Ok(()) };
+        let exit = self.ranks[rank as usize].exit.expect("an absent rank has exited");
+        let cure = "either all of a job's ranks start MPI or none does.";
+        let what = format!("{exit} without calling MPI_Init, where other ranks wait for it\n  cure:  {cure}");
+        Err(self.blame(rank, exit.status(), &what))
+    }
+
+    fn blame(&self, rank: u32, status: u8, what: &str) -> Failure {
+        let (size, host, pid) = (self.ranks.len(), &self.host, self.ranks[rank as usize].pid);
+        Failure::with_status(failure_status(status.into()), format!("rank {rank} of {size} ({host}, pid {pid}) {what}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_that_never_comes_fails_the_barrier_in_either_order() {
+        let mut ledger = Ledger::new("n".into(), 2);
+        assert_eq!(ledger.enter_barrier(0), Ok(false));
+        let late = ledger.exited(1, Exit::Status(0)).unwrap_err();
+
+        let mut ledger = Ledger::new("n".into(), 2);
+        assert_eq!(ledger.exited(1, Exit::Status(0)), Ok(()));
+        assert_eq!(ledger.enter_barrier(0).as_ref(), Err(&late));
+        assert!(late.status == 1 && late.message.contains("rank 1 of 2") && late.message.contains("MPI_Init"));
+    }
+
+    #[test]
+    fn after_finalize_the_lowest_failing_rank_decides() {
+        let mut ledger = Ledger::new("n".into(), 3);
+        for (rank, status) in [(2, 3), (1, 4), (0, 0)] {
+            ledger.set_active(rank, true);
+            ledger.set_active(rank, false);
+            assert_eq!(ledger.exited(rank, Exit::Status(status)), Ok(()));
+        }
+        assert_eq!(ledger.verdict().unwrap_err().status, 4);
+    }
+}
