@@ -52,7 +52,12 @@ impl std::ops::Deref for Error {
 impl From<TypeError> for Error {
     #[cold]
     fn from(error: TypeError) -> Self {
-        let class = if matches!(error, TypeError::BufferOverflow { .. }) { consts::ERR_COUNT } else { consts::ERR_ARG };
+        let class = match error {
+            TypeError::BufferOverflow { .. } | TypeError::NegativeCount(_) => consts::ERR_COUNT,
+            TypeError::RankOutsideGrid { .. } => consts::ERR_RANK,
+            TypeError::TooDeep => consts::ERR_TYPE,
+            _ => consts::ERR_ARG,
+        };
         Self::new(class, error.to_string())
     }
 }

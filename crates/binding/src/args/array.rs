@@ -59,6 +59,11 @@ impl<T> Array<T> {
         self.len == 0
     }
 
+    /// The argument itself, which knows the parameter's kind.
+    pub fn arg(&self) -> Arg {
+        self.arg
+    }
+
     /// To compare with sentinels such as `consts::UNWEIGHTED`.
     #[inline(always)]
     pub fn address(&self) -> Word {

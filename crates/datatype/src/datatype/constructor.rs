@@ -89,6 +89,21 @@ impl Unit {
 }
 
 impl Constructor {
+    /// The types that this one is built upon.
+    pub fn datatypes(&self) -> &[Datatype] {
+        match self {
+            Self::Dup { old }
+            | Self::Contiguous { old, .. }
+            | Self::Vector { old, .. }
+            | Self::Indexed { old, .. }
+            | Self::Subarray { old, .. }
+            | Self::Darray { old, .. }
+            | Self::Resized { old, .. } => std::slice::from_ref(old),
+            Self::Struct { types, .. } => types,
+            Self::Fortran(_) => &[],
+        }
+    }
+
     /// Checks that no count or length is negative, and that arrays agree in length.
     pub(super) fn validate(&self) -> Result<(), TypeError> {
         let (count, lengths, arrays_agree): (i64, &[i64], bool) = match self {
