@@ -98,18 +98,20 @@ impl Topology {
     /// All CPUs that share `level` with `cpu`, or `None` if the machine does not say.
     pub fn domain(&self, level: Level, cpu: u32) -> Option<CpuSet> {
         let list = |path: String| parse_cpu_list(&self.read(path)?);
-        let cache = |wanted: &str| {
-            let folder = |index| format!("cpu/cpu{cpu}/cache/index{index}");
-            // The kernel lists caches by rising level, and data before instructions.
-            let mut levels = (0..).map_while(|index| self.read(folder(index) + "/level"));
-            list(folder(levels.position(|level| level.trim() == wanted)?) + "/shared_cpu_list")
+        let cache = |level: u32| {
+            let file = |index: u32, name: &str| format!("cpu/cpu{cpu}/cache/index{index}/{name}");
+            let has_level =
+                |&index: &u32| self.read(file(index, "level")).is_some_and(|text| text.trim().parse() == Ok(level));
+            // Caches are listed by rising level, and nearly always only the first level has two.
+            let index = [level].into_iter().chain(0..2 * level).find(has_level)?;
+            list(file(index, "shared_cpu_list"))
         };
         let domain = match level {
             Level::HwThread => Some(CpuSet::from([cpu])),
             Level::Core => list(format!("cpu/cpu{cpu}/topology/thread_siblings_list")),
-            Level::L1Cache => cache("1"),
-            Level::L2Cache => cache("2"),
-            Level::L3Cache => cache("3"),
+            Level::L1Cache => cache(1),
+            Level::L2Cache => cache(2),
+            Level::L3Cache => cache(3),
             Level::Numa => list(format!("node/node{}/cpulist", self.numa_node(cpu)?)),
             Level::Package => list(format!("cpu/cpu{cpu}/topology/core_siblings_list")),
         };

@@ -51,6 +51,8 @@ impl<'a> Spawner<'a> {
         }
         process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })
             .context("cannot allow more open files")?;
+        // Grows the table of descriptors now: with a second thread, each doubling waits milliseconds for the kernel's RCU.
+        drop(rustix::io::fcntl_dupfd_cloexec(io::stdin(), descriptors as i32 - 1));
         Ok(Self { plan, ticket, descriptor_limit })
     }
 
