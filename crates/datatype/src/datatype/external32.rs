@@ -42,22 +42,50 @@ impl Format {
         }
     }
 
+    /// Converts numbers that differ in byte order alone, in either direction, and tells whether these do.
+    fn reverse(&self, from: &[u8], to: &mut [u8]) -> bool {
+        fn reverse_each<const N: usize>(from: &[u8], to: &mut [u8]) {
+            for (from, to) in from.as_chunks::<N>().0.iter().zip(to.as_chunks_mut::<N>().0) {
+                *to = *from;
+                to.reverse();
+            }
+        }
+        match (self.native_size, self.external_size) {
+            (1, 1) => to.copy_from_slice(from),
+            (2, 2) => reverse_each::<2>(from, to),
+            (4, 4) => reverse_each::<4>(from, to),
+            (8, 8) => reverse_each::<8>(from, to),
+            _ => return false,
+        }
+        true
+    }
+
     /// A number too wide for external32 keeps its low bytes, as the standard says.
     fn export(&self, native: &[u8], external: &mut [u8]) {
-        let mut bits = native.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte));
-        if self.is_x87 {
-            bits = convert::<X87DoubleExtended, Quad>(bits & ((1 << 80) - 1));
+        if self.reverse(native, external) {
+            return;
         }
-        external.copy_from_slice(&bits.to_be_bytes()[16 - self.external_size..]);
+        for (native, external) in native.chunks(self.native_size).zip(external.chunks_mut(self.external_size)) {
+            let mut bits = native.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte));
+            if self.is_x87 {
+                bits = convert::<X87DoubleExtended, Quad>(bits & ((1 << 80) - 1));
+            }
+            external.copy_from_slice(&bits.to_be_bytes()[16 - self.external_size..]);
+        }
     }
 
     fn import(&self, external: &[u8], native: &mut [u8]) {
-        let sign = if self.is_signed && external[0] >= 0x80 { u128::MAX } else { 0 };
-        let mut bits = external.iter().fold(sign, |bits, &byte| bits << 8 | u128::from(byte));
-        if self.is_x87 {
-            bits = convert::<Quad, X87DoubleExtended>(bits);
+        if self.reverse(external, native) {
+            return;
         }
-        native.copy_from_slice(&bits.to_le_bytes()[..self.native_size]);
+        for (external, native) in external.chunks(self.external_size).zip(native.chunks_mut(self.native_size)) {
+            let sign = if self.is_signed && external[0] >= 0x80 { u128::MAX } else { 0 };
+            let mut bits = external.iter().fold(sign, |bits, &byte| bits << 8 | u128::from(byte));
+            if self.is_x87 {
+                bits = convert::<Quad, X87DoubleExtended>(bits);
+            }
+            native.copy_from_slice(&bits.to_le_bytes()[..self.native_size]);
+        }
     }
 }
 
@@ -80,8 +108,7 @@ impl Datatype {
     pub fn pack_external32(&self, buffer: &Buffer, out: &mut [u8]) {
         self.for_each_chunk(buffer, |format, offset, native, external| {
             buffer.pack(offset, native);
-            let pairs = native.chunks(format.native_size).zip(out[external].chunks_mut(format.external_size));
-            pairs.for_each(|(native, external)| format.export(native, external));
+            format.export(native, &mut out[external]);
         });
     }
 
@@ -91,8 +118,7 @@ impl Datatype {
     /// If `data` is too short for them.
     pub fn unpack_external32(&self, buffer: &Buffer, data: &[u8]) {
         self.for_each_chunk(buffer, |format, offset, native, external| {
-            let pairs = data[external].chunks(format.external_size).zip(native.chunks_mut(format.native_size));
-            pairs.for_each(|(external, native)| format.import(external, native));
+            format.import(&data[external], native);
             buffer.unpack(offset, native);
         });
     }

@@ -1,5 +1,8 @@
 //! The loops that apply an operation to arrays. All have the contract of [`Kernel::apply`](super::Kernel::apply).
 
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
 /// The bytes that one step of a vectorised loop combines.
 pub const STEP: usize = 64;
 
@@ -86,4 +89,33 @@ unsafe fn widest<T: Copy, const LANES: usize>(
     }
     // SAFETY: the caller passes whole steps. SSE2 and NEON need no detection.
     unsafe { steps::<T, LANES>(left, right, out, bytes, combine) }
+}
+
+/// Combines half-precision numbers in single precision, which has enough bits to give the same rounded result.
+pub unsafe fn widened(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+    combine: impl Fn(f32, f32) -> f32,
+) {
+    const BATCH: usize = 256;
+    if bytes < STEP {
+        // SAFETY: the contract is the same.
+        return unsafe { each(left, right, out, bytes, |a: f16, b| f16::from_f32(combine(a.into(), b.into()))) };
+    }
+    let (mut halves, mut lefts, mut rights) = ([f16::ZERO; BATCH], [0.0; BATCH], [0.0; BATCH]);
+    for at in (0..bytes).step_by(size_of_val(&halves)) {
+        let count = BATCH.min((bytes - at) / size_of::<f16>());
+        let (halves, lefts, rights) = (&mut halves[..count], &mut lefts[..count], &mut rights[..count]);
+        for (operand, singles) in [(left, &mut *lefts), (right, &mut *rights)] {
+            // SAFETY: the batch lies within the operand.
+            unsafe { operand.add(at).copy_to(halves.as_mut_ptr().cast(), size_of_val(halves)) };
+            halves.convert_to_f32_slice(singles);
+        }
+        lefts.iter_mut().zip(rights).for_each(|(left, right)| *left = combine(*left, *right));
+        halves.convert_from_f32_slice(lefts);
+        // SAFETY: the batch lies within the result, and both operands have been read.
+        unsafe { out.add(at).copy_from(halves.as_ptr().cast(), size_of_val(halves)) };
+    }
 }

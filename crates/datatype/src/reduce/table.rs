@@ -19,11 +19,12 @@ pub static FUNCTIONS: [[Option<Function>; Op::ALL.len()]; R::COUNT] = {
     table
 };
 
-/// Chooses by representation among the instances of one expression, each `vector` or `scalar`.
+/// Chooses by representation among the instances of one expression, each `vector`, `scalar` or `widened`.
 macro_rules! instances {
     ($representation:ident, $combine:expr; $($pattern:pat => $style:ident $element:ty),* $(,)?) => {
         match $representation {
             $($pattern => Some(|left, right, out, bytes| {
+                #[allow(dead_code, reason = "a widened loop has one type")]
                 type T = $element;
                 // SAFETY: a `Function` and the loops have the same contract.
                 unsafe { instances!(@$style)(left, right, out, bytes, $combine) }
@@ -33,6 +34,7 @@ macro_rules! instances {
     };
     (@vector) => { loops::vectorised::<T, { loops::STEP / size_of::<T>() }> };
     (@scalar) => { loops::each::<T> };
+    (@widened) => { loops::widened };
 }
 
 /// For operations that give the same bits on signed and unsigned integers.
@@ -48,7 +50,7 @@ macro_rules! on_integers {
 macro_rules! on_floats {
     ($representation:ident, $combine:expr) => {
         instances!($representation, $combine;
-            R::F16 => scalar f16, R::F32 => vector f32, R::F64 => vector f64,
+            R::F16 => widened f32, R::F32 => vector f32, R::F64 => vector f64,
             R::F128 => scalar Binary128, R::LongDouble => scalar LongDouble,
             R::ComplexF16 => scalar Complex<f16>, R::ComplexF32 => vector Complex<f32>,
             R::ComplexF64 => vector Complex<f64>, R::ComplexF128 => scalar Complex<Binary128>,
@@ -62,7 +64,7 @@ macro_rules! on_ordered {
         instances!($representation, $combine;
             R::I8 => vector i8, R::I16 => vector i16, R::I32 => vector i32, R::I64 => vector i64, R::I128 => scalar i128,
             R::U8 => vector u8, R::U16 => vector u16, R::U32 => vector u32, R::U64 => vector u64,
-            R::F16 => scalar f16, R::F32 => vector f32, R::F64 => vector f64,
+            R::F16 => widened f16, R::F32 => vector f32, R::F64 => vector f64,
             R::F128 => scalar Binary128, R::LongDouble => scalar LongDouble,
         )
     };
