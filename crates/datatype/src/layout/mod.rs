@@ -7,7 +7,9 @@ mod build;
 mod walk;
 mod wire;
 
-pub use walk::{Places, Strided, Visitor, walk_each};
+#[cfg(target_arch = "x86_64")]
+pub use walk::Strided;
+pub use walk::{Places, Visitor, walk_each};
 
 use crate::TypeError;
 use std::ops::Range;
