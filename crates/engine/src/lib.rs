@@ -1,0 +1,22 @@
+//! What MPI does, apart from any language or ABI.
+//!
+//! An [`Engine`] is a value with no global state, so tests run thousands of them in one process. Operations of
+//! several steps are futures, which [`Engine::block_on`] and [`Engine::spawn`] drive from the progress loop.
+
+pub mod coll;
+pub mod comm;
+mod engine;
+mod error;
+pub mod p2p;
+mod progress;
+mod request;
+#[cfg(test)]
+mod sim;
+
+pub use comm::{Comm, Context, Group};
+pub use engine::Engine;
+pub use error::{Error, ErrorClass, Result};
+pub use p2p::{ANY_SOURCE, ANY_TAG, Channel, MAX_TAG, Message, Mode, PROC_NULL, ROOT, SendBuffer};
+pub use progress::{BiasedLock, Pending, Runner};
+pub use request::{Completion, Request, Status};
+pub use volley_bootstrap::{JobId, Process};

@@ -1,0 +1,196 @@
+//! A channel: one context in which a process sends to and receives from a group. This is the protocol's public face.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use volley_datatype::Buffer;
+use volley_transport::{Pace, Peer};
+
+use super::link::Letter;
+use super::mailroom::Address;
+use super::queue::Key;
+use super::wire::Envelope;
+use crate::request::{NO_SLOT, Stage};
+use crate::{Completion, Context, Engine, Error, ErrorClass, Group, PROC_NULL, Pending, Request, Result, Status};
+
+/// When a send ends. A ready send is a standard one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// When the data has left the buffer.
+    Standard,
+    /// When a receive has matched it, too.
+    Synchronous,
+    /// Like `Standard`, but what cannot leave at once is copied, so the buffer is free when the call returns.
+    Copied,
+}
+
+/// A message that a matched probe has set aside, in 28 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Message(Request);
+
+impl Message {
+    /// What a matched probe of [`PROC_NULL`] finds.
+    pub const FROM_NOBODY: Message = Message(Request::DONE);
+
+    pub const fn bits(self) -> u32 {
+        self.0.bits()
+    }
+
+    /// Any bits will do: each use of a message checks it.
+    pub const fn from_bits(bits: u32) -> Self {
+        Message(Request::from_bits(bits))
+    }
+}
+
+/// Ranks given to a channel are ranks of its peer group, [`PROC_NULL`] or, for a source, `ANY_SOURCE`.
+/// Tags are not negative, but for `ANY_TAG`. Operations in flight outlive their channel.
+pub struct Channel {
+    engine: Arc<Engine>,
+    address: Address,
+    envelope: Envelope,
+    peers: Group,
+    owner: AtomicU32,
+}
+
+impl Channel {
+    /// Messages go to ranks of `peers`, and name `own_rank` as their source. A context has one channel at a time.
+    pub fn open(engine: Arc<Engine>, context: Context, own_rank: i32, peers: Group) -> Self {
+        let mut state = engine.state.lock();
+        let mailroom = &mut state.messaging.mailroom;
+        let address = mailroom.address(context);
+        mailroom.at(address.index).open = true;
+        drop(state);
+        let envelope = Envelope { context, source: own_rank, slot: NO_SLOT };
+        Channel { engine, address, envelope, peers, owner: AtomicU32::new(0) }
+    }
+
+    #[inline(always)]
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.engine
+    }
+
+    #[inline(always)]
+    pub fn peers(&self) -> &Group {
+        &self.peers
+    }
+
+    /// Sets the label that the errors of this channel's requests carry.
+    pub fn set_owner(&self, owner: u32) {
+        self.owner.store(owner, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn owner(&self) -> u32 {
+        self.owner.load(Relaxed)
+    }
+
+    #[inline(always)]
+    fn start_send(&self, data: &Buffer, dest: i32, tag: i32, mode: Mode, pace: Pace) -> Result<Request> {
+        if dest == PROC_NULL {
+            return Ok(Request::DONE);
+        }
+        let peer: Peer = self.engine.peer(self.peers.process(dest as u32));
+        let messaging = &mut self.engine.state.lock().messaging;
+        let synchronous = mode == Mode::Synchronous;
+        if !synchronous && messaging.try_send(peer, (self.address, &self.envelope), tag, data, pace) {
+            return Ok(Request::DONE);
+        }
+        let letter = Letter { address: self.address, envelope: self.envelope, tag, synchronous };
+        messaging.start_send(peer, letter, data, mode == Mode::Copied)
+    }
+
+    /// Starts a send.
+    #[inline(always)]
+    pub fn isend(&self, data: &Buffer, dest: i32, tag: i32, mode: Mode) -> Result<Request> {
+        self.start_send(data, dest, tag, mode, Pace::Burst)
+    }
+
+    /// Sends, and blocks until the send has ended.
+    #[inline(always)]
+    pub fn send(&self, data: &Buffer, dest: i32, tag: i32, mode: Mode) -> Result<()> {
+        let request = self.start_send(data, dest, tag, mode, Pace::Alone)?;
+        self.engine.wait(request)?.into_result().map(drop)
+    }
+
+    /// Starts a receive.
+    #[inline(always)]
+    pub fn irecv(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Request> {
+        if source == PROC_NULL {
+            return self.engine.receive_from_nobody();
+        }
+        self.engine.state.lock().messaging.post(self.address.index, Key::new(source, tag), buffer, self.owner())
+    }
+
+    /// Receives, and blocks until the message is there.
+    #[inline(always)]
+    pub fn recv(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Completion> {
+        self.engine.wait(self.irecv(buffer, source, tag)?)
+    }
+
+    /// Starts a standard send that a future can await.
+    pub fn sending(&self, data: &Buffer, dest: i32, tag: i32) -> Result<Pending<'_>> {
+        Ok(Pending::new(&self.engine, self.start_send(data, dest, tag, Mode::Standard, Pace::Alone)?))
+    }
+
+    /// Starts a receive that a future can await.
+    pub fn receiving(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Pending<'_>> {
+        Ok(Pending::new(&self.engine, self.irecv(buffer, source, tag)?))
+    }
+
+    /// The status of the message that a receive would match now. Makes no progress.
+    pub fn peek(&self, source: i32, tag: i32) -> Option<Status> {
+        self.look(source, tag, false).map(|(_, status)| status)
+    }
+
+    /// Like [`peek`](Self::peek), but sets the message aside for [`Engine::imrecv`].
+    pub fn claim(&self, source: i32, tag: i32) -> Option<(Message, Status)> {
+        self.look(source, tag, true)
+    }
+
+    fn look(&self, source: i32, tag: i32, claim: bool) -> Option<(Message, Status)> {
+        if source == PROC_NULL {
+            return Some((Message::FROM_NOBODY, Status::FROM_NOBODY));
+        }
+        let protocol = &mut self.engine.state.lock().messaging.protocol;
+        let unexpected = &mut protocol.mailroom.at(self.address.index).unexpected;
+        let position = unexpected.find_message(Key::new(source, tag))?;
+        let index = unexpected.slot_at(position);
+        let slot = &mut protocol.requests[index];
+        if claim {
+            unexpected.remove(position);
+            (slot.stage, slot.owner) = (Stage::Probed, self.owner());
+        }
+        let status = slot.status;
+        Some((Message(protocol.requests.name(index)), status))
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        let mailroom = &mut self.engine.state.lock().messaging.mailroom;
+        mailroom.at(self.address.index).open = false;
+        mailroom.tidy(self.address.index);
+    }
+}
+
+impl Engine {
+    /// Starts to receive a message that [`Channel::claim`] has set aside.
+    pub fn imrecv(&self, buffer: &Buffer, message: Message) -> Result<Request> {
+        if message == Message::FROM_NOBODY {
+            return self.receive_from_nobody();
+        }
+        let messaging = &mut self.state.lock().messaging;
+        match messaging.requests.find(message.0) {
+            Ok(index) if messaging.requests[index].stage == Stage::Probed => Ok(messaging.adopt(index, buffer)),
+            _ => Err(Error::new(ErrorClass::Request, "the message has already been received, or never existed")
+                .with_cure("receive each message of MPI_Mprobe or MPI_Improbe once")),
+        }
+    }
+
+    #[inline(never)]
+    fn receive_from_nobody(&self) -> Result<Request> {
+        let request = self.open_request(0)?;
+        self.complete(request, Ok(Status::FROM_NOBODY))?;
+        Ok(request)
+    }
+}

@@ -1,0 +1,138 @@
+//! The state of the message protocol, and its turn in the progress loop.
+
+use volley_params::Settings;
+use volley_transport::{Network, Peer};
+
+use super::link::{Links, Outgoing};
+use super::mailroom::Mailroom;
+use crate::request::{Requests, Stage};
+use crate::{Result, Status};
+
+/// The longest message that goes as one frame. Cutting a longer one lets both sides copy at once.
+const LONGEST_WHOLE: usize = 8 << 10;
+
+/// The protocol's state. It is apart from the network so that it can be changed while a frame is borrowed.
+pub(crate) struct Protocol {
+    pub requests: Requests,
+    pub(super) mailroom: Mailroom,
+    pub(super) links: Links,
+    pub(super) eager_limit: usize,
+    pub(super) longest_whole: usize,
+    /// What unexpected messages occupy, and how much of that makes their senders stop.
+    pub(super) held: usize,
+    pub(super) held_limit: usize,
+    pub(super) throttling: Vec<Peer>,
+    /// What has been sent since the network was last polled.
+    pub(super) unpolled: usize,
+    /// Grows with each frame, each send that is queued and each task that ends.
+    pub(super) events: u64,
+}
+
+pub(crate) struct Messaging {
+    pub(super) network: Network,
+    pub(super) protocol: Protocol,
+}
+
+impl std::ops::Deref for Messaging {
+    type Target = Protocol;
+
+    #[inline(always)]
+    fn deref(&self) -> &Protocol {
+        &self.protocol
+    }
+}
+
+impl std::ops::DerefMut for Messaging {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Protocol {
+        &mut self.protocol
+    }
+}
+
+impl Messaging {
+    pub fn new(network: Network, settings: &Settings) -> Self {
+        let protocol = Protocol {
+            requests: Requests::new(),
+            mailroom: Mailroom::default(),
+            links: Links::default(),
+            eager_limit: settings.eager_limit,
+            longest_whole: LONGEST_WHOLE.min(settings.eager_limit).min(network.max_payload()),
+            held: 0,
+            held_limit: settings.unexpected_limit,
+            throttling: Vec::new(),
+            unpolled: 0,
+            events: 0,
+        };
+        Messaging { network, protocol }
+    }
+
+    /// Takes what has arrived and sends what there is room for. Returns whether anything happened.
+    #[inline(always)]
+    pub fn advance(&mut self) -> bool {
+        let Messaging { network, protocol } = self;
+        let before = protocol.events;
+        protocol.unpolled = 0;
+        network.poll(
+            #[inline(always)]
+            |peer, frame| protocol.accept(peer, frame),
+        );
+        self.flush();
+        self.events != before
+    }
+
+    /// The peers that must act before something here can end.
+    pub fn awaited_peers(&mut self) -> Vec<Peer> {
+        let mut peers = self.network.stalled_senders();
+        let awaited = self.links.iter().filter(|(_, link)| link.handshakes > 0 || link.has_outgoing());
+        peers.extend(awaited.map(|(peer, _)| peer));
+        peers
+    }
+}
+
+impl Protocol {
+    pub fn events(&self) -> u64 {
+        self.events
+    }
+
+    /// Whether every message's envelope has left.
+    pub fn has_announced_all(&self) -> bool {
+        let mut outgoing = self.links.iter().flat_map(|(_, link)| &link.backlog);
+        !outgoing.any(|outgoing| matches!(outgoing, Outgoing::Message { .. }))
+    }
+
+    /// Whether no peer needs anything more from this process.
+    pub fn is_settled(&self) -> bool {
+        self.links.iter().all(|(_, link)| link.handshakes == 0 && !link.has_outgoing())
+    }
+
+    /// Ends an operation that runs outside the protocol.
+    pub fn complete(&mut self, index: u32, result: Result<Status>) {
+        let slot = &mut self.requests[index];
+        assert_eq!(slot.stage, Stage::Running);
+        (slot.status, slot.error) = match result {
+            Ok(status) => (status, None),
+            Err(error) => (Status::EMPTY, Some(error.owned_by(slot.owner))),
+        };
+        self.requests.finish(index);
+        self.events += 1;
+    }
+
+    pub(super) fn open_handshake(&mut self, index: u32) {
+        let slot = &mut self.requests[index];
+        slot.in_handshake = true;
+        self.links.get(slot.peer).handshakes += 1;
+    }
+
+    /// Ends a send or receive that took more than one step.
+    pub(super) fn finish_transfer(&mut self, index: u32) {
+        let slot = &mut self.requests[index];
+        if std::mem::take(&mut slot.in_handshake) {
+            self.links.get(slot.peer).handshakes -= 1;
+        }
+        if slot.copy.capacity() > slot.copy.inline_size() {
+            slot.copy = Default::default();
+        }
+        slot.copy.clear();
+        self.requests.finish(index);
+    }
+}

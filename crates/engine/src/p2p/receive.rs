@@ -1,0 +1,239 @@
+//! The receiving side of the protocol.
+
+use volley_datatype::Buffer;
+use volley_transport::{Flow, Frame, Peer};
+
+use super::messaging::{Messaging, Protocol};
+use super::queue::Key;
+use super::wire::{self, Announcement, Envelope};
+use crate::request::{NO_SLOT, Slot, Stage};
+use crate::{Error, ErrorClass, Request, Result, Status};
+
+/// What an unexpected message occupies beside its data.
+const HELD_PER_MESSAGE: usize = size_of::<Slot>() + 32;
+
+impl Messaging {
+    /// Starts a receive on the queues at `channel`.
+    #[inline(always)]
+    pub(super) fn post(&mut self, channel: u32, pattern: Key, buffer: &Buffer, owner: u32) -> Result<Request> {
+        let Protocol { mailroom, requests, .. } = &mut self.protocol;
+        let queues = mailroom.at(channel);
+        if let Some(position) = queues.unexpected.find_message(pattern) {
+            let index = queues.unexpected.remove(position);
+            requests[index].owner = owner;
+            return Ok(self.adopt(index, buffer));
+        }
+        let (index, slot) = requests.allocate(Stage::Posted)?;
+        slot.buffer = buffer.clone();
+        (slot.owner, slot.channel) = (owner, channel);
+        queues.posted.push(pattern, index);
+        Ok(requests.name(index))
+    }
+
+    /// Turns a message that has left the unexpected queue into a receive.
+    #[inline(never)]
+    pub(super) fn adopt(&mut self, index: u32, buffer: &Buffer) -> Request {
+        let slot = &mut self.protocol.requests[index];
+        slot.buffer = buffer.clone();
+        slot.fit_to_buffer();
+        buffer.unpack(0, &slot.copy[..slot.copy.len().min(buffer.len())]);
+        let eager = slot.eager;
+        self.release_held(eager);
+        self.proceed_with_match(index);
+        self.flush();
+        self.requests.name(index)
+    }
+}
+
+impl Protocol {
+    /// Acts on one frame.
+    #[inline(always)]
+    pub(super) fn accept(&mut self, peer: Peer, frame: Frame<'_>) -> Flow {
+        self.events += 1;
+        if frame.header.kind == wire::AGAIN {
+            self.accept_whole(peer, frame.header.word as i32, frame.payload)
+        } else {
+            self.accept_other(peer, frame)
+        }
+    }
+
+    #[inline(never)]
+    fn accept_other(&mut self, peer: Peer, Frame { header, payload }: Frame<'_>) -> Flow {
+        match header.kind {
+            wire::WHOLE => {
+                self.note_envelope(peer, wire::decode(header.head));
+                return self.accept_whole(peer, header.word as i32, payload);
+            }
+            wire::FIRST => self.accept_first(peer, header.word as i32, wire::decode(header.head)),
+            wire::MORE => {
+                let index = self.links.get(peer).arriving;
+                return self.accept_piece(index, payload);
+            }
+            wire::DATA => return self.accept_piece(header.word, payload),
+            wire::GO_AHEAD => self.accept_go_ahead(header.word, wire::decode::<u64>(header.head) as u32),
+            wire::CANCEL => self.accept_cancel(peer, header.word),
+            wire::CANCELLED => self.finish_cancelled(header.word),
+            wire::THROTTLE => self.links.get(peer).throttled = header.word != 0,
+            kind => panic!("a peer sent a frame of unknown kind {kind}"),
+        }
+        Flow::Continue
+    }
+
+    fn note_envelope(&mut self, peer: Peer, envelope: Envelope) {
+        let link = self.links.get(peer);
+        (link.last_envelope, link.last_arrival) = (envelope, self.mailroom.address(envelope.context));
+    }
+
+    /// The channel and source of `peer`'s latest envelope.
+    #[inline(always)]
+    fn origin(&mut self, peer: Peer) -> (u32, i32) {
+        let link = self.links.get(peer);
+        if !self.mailroom.is_current(link.last_arrival) {
+            link.last_arrival = self.mailroom.address(link.last_envelope.context);
+        }
+        (link.last_arrival.index, link.last_envelope.source)
+    }
+
+    /// Takes the oldest receive that matches, and tells whether any other is waiting.
+    #[inline(always)]
+    fn take_receive(&mut self, channel: u32, key: Key) -> Option<(u32, Flow)> {
+        let queues = self.mailroom.at(channel);
+        let position = queues.posted.find_receive(key)?;
+        let index = queues.posted.remove(position);
+        if !queues.posted.is_empty() {
+            return Some((index, Flow::Continue));
+        }
+        if !queues.open {
+            self.mailroom.tidy(channel);
+        }
+        Some((index, Flow::Enough))
+    }
+
+    #[inline(always)]
+    fn accept_whole(&mut self, peer: Peer, tag: i32, data: &[u8]) -> Flow {
+        let (channel, source) = self.origin(peer);
+        let status = Status { source, tag, bytes: data.len(), cancelled: false };
+        let Some((index, flow)) = self.take_receive(channel, Key::new(source, tag)) else {
+            self.keep_whole(peer, channel, status, data);
+            return Flow::Continue;
+        };
+        let slot = &mut self.requests[index];
+        slot.status = status;
+        slot.fit_to_buffer();
+        slot.buffer.unpack(0, &data[..slot.status.bytes]);
+        self.requests.finish(index);
+        flow
+    }
+
+    #[inline(never)]
+    fn keep_whole(&mut self, peer: Peer, channel: u32, status: Status, data: &[u8]) {
+        let index = self.keep(peer, channel, status, data.len());
+        let slot = &mut self.requests[index];
+        slot.begin_message(peer, status, data.len(), NO_SLOT);
+        slot.moved = data.len();
+        slot.copy.extend_from_slice(data);
+    }
+
+    fn accept_first(&mut self, peer: Peer, tag: i32, Announcement { envelope, length, eager }: Announcement) {
+        self.note_envelope(peer, envelope);
+        let (channel, source) = self.origin(peer);
+        let (status, eager) = (Status { source, tag, bytes: length as usize, cancelled: false }, eager as usize);
+        let receive = self.take_receive(channel, Key::new(source, tag)).map(|(index, _)| index);
+        let index = receive.unwrap_or_else(|| self.keep(peer, channel, status, eager));
+        self.links.get(peer).arriving = index;
+        let slot = &mut self.requests[index];
+        slot.begin_message(peer, status, eager, envelope.slot);
+        if receive.is_some() {
+            slot.fit_to_buffer();
+            self.proceed_with_match(index);
+        } else {
+            slot.copy.reserve_exact(eager);
+        }
+    }
+
+    fn accept_piece(&mut self, index: u32, piece: &[u8]) -> Flow {
+        let slot = &mut self.requests[index];
+        let offset = slot.moved;
+        slot.moved += piece.len();
+        if slot.stage != Stage::Receiving {
+            slot.copy.extend_from_slice(piece);
+            // The receive may be just about to be posted, and would then save a copy of the rest.
+            return Flow::Enough;
+        }
+        if let Some(room) = slot.buffer.len().checked_sub(offset) {
+            slot.buffer.unpack(offset, &piece[..piece.len().min(room)]);
+        }
+        if slot.moved == slot.length {
+            self.finish_transfer(index);
+            return Flow::Enough;
+        }
+        Flow::Continue
+    }
+
+    /// After a match: tells a sender that waits for it, and ends the receive if all data is here.
+    #[inline(always)]
+    fn proceed_with_match(&mut self, index: u32) {
+        let Slot { peer, partner, moved, length, .. } = self.requests[index];
+        if partner != NO_SLOT {
+            self.links.notify(peer, wire::GO_AHEAD, partner, Some(index.into()));
+        }
+        if moved == length {
+            self.finish_transfer(index);
+        } else {
+            self.requests[index].stage = Stage::Receiving;
+            self.open_handshake(index);
+        }
+    }
+
+    /// Queues an unexpected message, and stops its sender if too much is held.
+    #[inline(always)]
+    fn keep(&mut self, peer: Peer, channel: u32, status: Status, eager: usize) -> u32 {
+        let (index, slot) = self.requests.allocate_unasked(Stage::Unexpected);
+        slot.channel = channel;
+        self.mailroom.at(channel).unexpected.push(Key::new(status.source, status.tag), index);
+        self.held += HELD_PER_MESSAGE + eager;
+        if self.held > self.held_limit && !std::mem::replace(&mut self.links.get(peer).throttling, true) {
+            self.throttling.push(peer);
+            self.links.notify(peer, wire::THROTTLE, 1, None);
+        }
+        index
+    }
+
+    /// Accounts for an unexpected message that is gone, and lets stopped senders go on once there is room to spare.
+    #[inline(always)]
+    pub(super) fn release_held(&mut self, eager: usize) {
+        self.held -= HELD_PER_MESSAGE + eager;
+        if !self.throttling.is_empty() && self.held <= self.held_limit - self.held_limit / 4 {
+            for peer in std::mem::take(&mut self.throttling) {
+                self.links.get(peer).throttling = false;
+                self.links.notify(peer, wire::THROTTLE, 0, None);
+            }
+        }
+    }
+}
+
+impl Slot {
+    #[inline(always)]
+    fn begin_message(&mut self, peer: Peer, status: Status, eager: usize, partner: u32) {
+        (self.peer, self.partner, self.status) = (peer, partner, status);
+        (self.length, self.eager, self.moved) = (status.bytes, eager, 0);
+    }
+
+    /// Cuts the status of a matched message to what the buffer holds.
+    #[inline(always)]
+    fn fit_to_buffer(&mut self) {
+        if self.status.bytes > self.buffer.len() {
+            self.error = Some(truncation(self.status, self.buffer.len()).owned_by(self.owner));
+            self.status.bytes = self.buffer.len();
+        }
+    }
+}
+
+#[cold]
+fn truncation(Status { source, tag, bytes, .. }: Status, room: usize) -> Error {
+    Error::new(
+        ErrorClass::Truncate,
+        format!("rank {source} sent {bytes} bytes with tag {tag}; the buffer holds {room}"),
+    )
+    .with_cure(format!("give a buffer of at least {bytes} bytes, or size it with MPI_Probe and MPI_Get_count"))
+}

@@ -1,0 +1,267 @@
+//! The sending side of the protocol.
+
+use smallvec::SmallVec;
+use volley_datatype::Buffer;
+use volley_transport::{Header, Pace, Peer};
+use zerocopy::IntoBytes;
+
+use super::link::{Letter, Outgoing};
+use super::mailroom::Address;
+use super::messaging::{Messaging, Protocol};
+use super::wire::{self, Announcement, Envelope};
+use crate::request::{NO_SLOT, Slot, Stage};
+use crate::{Request, Result, Status};
+
+/// A process that only sends still polls after this many bytes, so that it serves its peers and hears `THROTTLE`.
+const BYTES_BETWEEN_POLLS: usize = 256 << 10;
+/// What a message counts for beside its data.
+const BYTES_PER_MESSAGE: usize = 128;
+/// The most bytes of matched messages that one peer gets in a turn.
+const BULK_PER_TURN: usize = 128 << 10;
+/// Cutting a message once more costs about as much as copying this many bytes.
+const FRAME_COST: usize = 512;
+
+/// The receiver idles while the first piece is written, and each piece has its cost: the sum is least at the root.
+fn piece_size(length: usize) -> usize {
+    length.saturating_mul(FRAME_COST).isqrt().next_power_of_two()
+}
+
+impl Messaging {
+    /// Sends a short standard message at once, if nothing is ahead of it and there is room.
+    #[inline(always)]
+    pub(super) fn try_send(
+        &mut self,
+        peer: Peer,
+        from: (Address, &Envelope),
+        tag: i32,
+        data: &Buffer,
+        pace: Pace,
+    ) -> bool {
+        let link = self.protocol.links.get(peer);
+        let sent = link.backlog.is_empty() && !link.throttled && self.send_whole(peer, from, tag, data, pace);
+        if sent {
+            self.count_sent(data.len());
+        }
+        sent
+    }
+
+    #[inline(always)]
+    fn send_whole(&mut self, peer: Peer, from: (Address, &Envelope), tag: i32, data: &Buffer, pace: Pace) -> bool {
+        if data.len() > self.longest_whole {
+            return false;
+        }
+        if self.protocol.links.get(peer).last_sent.serial != from.0.serial {
+            return self.send_whole_with_envelope(peer, from, tag, data, pace);
+        }
+        let header = Header::bare(wire::AGAIN, tag as u32);
+        self.network.send(
+            peer,
+            header,
+            data.len(),
+            pace,
+            #[inline(always)]
+            |payload| data.pack(0, payload),
+        )
+    }
+
+    #[inline(never)]
+    fn send_whole_with_envelope(
+        &mut self,
+        peer: Peer,
+        from: (Address, &Envelope),
+        tag: i32,
+        data: &Buffer,
+        pace: Pace,
+    ) -> bool {
+        let header = Header { kind: wire::WHOLE, word: tag as u32, head: from.1.as_bytes() };
+        let sent = self.network.send(peer, header, data.len(), pace, |payload| data.pack(0, payload));
+        if sent {
+            self.links.get(peer).last_sent = from.0;
+        }
+        sent
+    }
+
+    #[inline(always)]
+    fn count_sent(&mut self, length: usize) {
+        self.unpolled += BYTES_PER_MESSAGE + length;
+        if self.unpolled > BYTES_BETWEEN_POLLS {
+            self.advance_between_sends();
+        }
+    }
+
+    #[cold]
+    fn advance_between_sends(&mut self) {
+        self.advance();
+    }
+
+    /// Starts any send. With `copy`, the caller may reuse its buffer at once.
+    #[inline(never)]
+    pub(super) fn start_send(&mut self, peer: Peer, letter: Letter, data: &Buffer, copy: bool) -> Result<Request> {
+        let (index, slot) = self.protocol.requests.allocate(Stage::Queued)?;
+        slot.status = Status::EMPTY;
+        slot.buffer = data.clone();
+        (slot.peer, slot.partner) = (peer, NO_SLOT);
+        (slot.length, slot.moved) = (data.len(), 0);
+        let request = self.requests.name(index);
+        self.events += 1;
+        self.links.get_for_sending(peer).backlog.push_back(Outgoing::Message { slot: index, letter });
+        self.flush_peer(peer);
+        self.count_sent(data.len().min(self.eager_limit));
+        if copy {
+            self.requests[index].copy_unsent();
+        }
+        Ok(request)
+    }
+
+    /// Sends what there is room for.
+    #[inline(always)]
+    pub(super) fn flush(&mut self) {
+        if !self.links.backlogged.is_empty() {
+            self.flush_backlogged();
+        }
+    }
+
+    #[inline(never)]
+    fn flush_backlogged(&mut self) {
+        let mut position = 0;
+        while let Some(&peer) = self.links.backlogged.get(position) {
+            self.flush_peer(peer);
+            let link = self.links.get(peer);
+            link.listed = link.has_outgoing();
+            if link.listed {
+                position += 1;
+            } else {
+                self.links.backlogged.swap_remove(position);
+            }
+        }
+    }
+
+    fn flush_peer(&mut self, peer: Peer) {
+        while let Some(&outgoing) = self.links.get(peer).backlog.front() {
+            let sent = match outgoing {
+                Outgoing::Message { slot, letter } => self.send_unasked_part(peer, slot, letter),
+                Outgoing::Notice { kind, word, head } => {
+                    let head = head.as_slice().as_bytes();
+                    self.network.send(peer, Header { kind, word, head }, 0, Pace::Alone, |_| ())
+                }
+            };
+            if !sent {
+                return;
+            }
+            self.events += 1;
+            self.links.get(peer).backlog.pop_front();
+        }
+        let Some(&index) = self.links.get(peer).bulk.front() else { return };
+        let Slot { partner, moved, length, .. } = self.requests[index];
+        self.send_pieces(index, Header::bare(wire::DATA, partner), length.min(moved + BULK_PER_TURN));
+        if self.requests[index].moved == length {
+            self.links.get(peer).bulk.pop_front();
+            self.finish_transfer(index);
+        }
+    }
+
+    /// Returns whether the envelope and all that travels unasked have left.
+    fn send_unasked_part(&mut self, peer: Peer, index: u32, letter: Letter) -> bool {
+        if self.requests[index].stage == Stage::Queued {
+            let throttled = self.links.get(peer).throttled;
+            let data = self.requests[index].source();
+            if !letter.synchronous && !throttled && data.len() <= self.longest_whole {
+                let sent = self.send_whole(peer, (letter.address, &letter.envelope), letter.tag, &data, Pace::Burst);
+                if sent {
+                    self.finish_transfer(index);
+                }
+                return sent;
+            }
+            if !self.announce(peer, index, letter, throttled) {
+                return false;
+            }
+        }
+        if !self.send_pieces(index, Header::bare(wire::MORE, 0), self.requests[index].eager) {
+            return false;
+        }
+        let slot = &mut self.requests[index];
+        if slot.in_handshake && slot.partner == NO_SLOT {
+            slot.stage = Stage::Announced;
+        } else {
+            self.send_rest(index);
+        }
+        true
+    }
+
+    fn announce(&mut self, peer: Peer, index: u32, letter: Letter, throttled: bool) -> bool {
+        let length = self.requests[index].length;
+        let eager = if throttled { 0 } else { length.min(self.eager_limit) };
+        let waits = letter.synchronous || throttled || eager < length;
+        let envelope = Envelope { slot: if waits { index } else { NO_SLOT }, ..letter.envelope };
+        let announcement = Announcement { envelope, length: length as u64, eager: eager as u64 };
+        let header = Header { kind: wire::FIRST, word: letter.tag as u32, head: announcement.as_bytes() };
+        if !self.network.send(peer, header, 0, Pace::Alone, |_| ()) {
+            return false;
+        }
+        self.events += 1;
+        self.links.get(peer).last_sent = letter.address;
+        let slot = &mut self.requests[index];
+        (slot.stage, slot.eager) = (Stage::Sending, eager);
+        if waits {
+            self.open_handshake(index);
+        }
+        true
+    }
+
+    /// Sends a message's data up to `end`, and returns whether there was room for it all.
+    fn send_pieces(&mut self, index: u32, header: Header<'_>, end: usize) -> bool {
+        let Messaging { network, protocol } = self;
+        let slot = &mut protocol.requests[index];
+        let (data, size) = (slot.source(), piece_size(slot.length).min(network.max_payload()));
+        while slot.moved < end {
+            let (offset, len) = (slot.moved, size.min(end - slot.moved));
+            if !network.send(slot.peer, header, len, Pace::Alone, |payload| data.pack(offset, payload)) {
+                return false;
+            }
+            slot.moved += len;
+            protocol.events += 1;
+        }
+        true
+    }
+}
+
+impl Protocol {
+    pub(super) fn accept_go_ahead(&mut self, index: u32, partner: u32) {
+        let slot = &mut self.requests[index];
+        slot.partner = partner;
+        // A send that is still at its first part goes on by itself.
+        if slot.stage == Stage::Announced {
+            self.send_rest(index);
+        }
+    }
+
+    fn send_rest(&mut self, index: u32) {
+        let slot = &mut self.requests[index];
+        if slot.moved == slot.length {
+            self.finish_transfer(index);
+        } else {
+            slot.stage = Stage::Sending;
+            self.links.get_for_sending(slot.peer).bulk.push_back(index);
+        }
+    }
+}
+
+impl Slot {
+    /// A send's data. Use it only until the slot changes or moves.
+    fn source(&mut self) -> Buffer {
+        if self.copy.is_empty() {
+            return self.buffer.clone();
+        }
+        // SAFETY: the callers read it before they touch the table of slots again.
+        unsafe { Buffer::contiguous(self.copy.as_mut_ptr(), self.copy.len()) }
+    }
+
+    /// Makes a send that has not ended independent of the caller's buffer.
+    pub(super) fn copy_unsent(&mut self) {
+        let data = std::mem::replace(&mut self.buffer, Buffer::EMPTY);
+        if !data.is_empty() {
+            self.copy = SmallVec::from_vec(vec![0; data.len()]);
+            data.pack(self.moved, &mut self.copy[self.moved..]);
+        }
+    }
+}

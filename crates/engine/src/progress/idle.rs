@@ -1,0 +1,77 @@
+//! What a thread does while it waits: it spins, then yields, then sleeps.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use volley_params::Settings;
+
+use crate::Engine;
+
+/// A spinning thread yields this often (about every 10 µs), in case another job shares its core.
+const SPINS_BETWEEN_YIELDS: u32 = 512;
+/// Most waits end within a few yields, so the clock is read only this often.
+const YIELDS_BETWEEN_CLOCKS: u32 = 4;
+
+/// How this process waits.
+pub(crate) struct Patience {
+    crowded: bool,
+    before_sleep: Duration,
+    vain_tests: AtomicU32,
+}
+
+impl Patience {
+    pub fn new(settings: &Settings, crowded: bool) -> Self {
+        Patience {
+            crowded: settings.yield_when_idle.unwrap_or(crowded),
+            before_sleep: Duration::from_micros(settings.spin_micros),
+            vain_tests: AtomicU32::new(0),
+        }
+    }
+
+    /// Whether another rank probably needs this core.
+    #[inline]
+    pub fn yields_at_once(&self) -> bool {
+        self.crowded
+    }
+
+    /// Counts roughly: a count that two threads lose between them only delays what depends on it.
+    pub fn count_vain_test(&self) -> u32 {
+        let count = self.vain_tests.load(Relaxed).wrapping_add(1);
+        self.vain_tests.store(count, Relaxed);
+        count
+    }
+}
+
+/// One stretch of waiting in which nothing has happened.
+#[derive(Default)]
+pub(super) struct Idle {
+    spins: u32,
+    yields: u32,
+    since: Option<Instant>,
+}
+
+impl Idle {
+    /// Lets a moment pass. Returns true, and starts afresh, when it is time to sleep.
+    #[inline(always)]
+    pub fn pause(&mut self, engine: &Engine) -> bool {
+        self.spins += 1;
+        if self.spins < SPINS_BETWEEN_YIELDS && !engine.patience.crowded && !engine.state.is_contended() {
+            std::hint::spin_loop();
+            return false;
+        }
+        self.yield_core(engine.patience.before_sleep)
+    }
+
+    #[inline(never)]
+    fn yield_core(&mut self, before_sleep: Duration) -> bool {
+        std::thread::yield_now();
+        self.spins = 0;
+        self.yields += 1;
+        let is_time = self.yields.is_multiple_of(YIELDS_BETWEEN_CLOCKS)
+            && self.since.get_or_insert_with(Instant::now).elapsed() >= before_sleep;
+        if is_time {
+            *self = Idle::default();
+        }
+        is_time
+    }
+}

@@ -1,0 +1,206 @@
+//! A lock that is free for a thread that has it to itself.
+//!
+//! An atomic read-modify-write waits for all earlier stores, and after a send those are stores to lines that
+//! another core holds. So a thread that takes the lock many times in a row gets a bias, and from then on enters with
+//! plain loads and stores. Another thread withdraws the bias, and pays with `membarrier` for the fence that the
+//! favoured thread skips.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, compiler_fence};
+
+use rustix::thread::{MembarrierCommand, membarrier};
+
+/// This many turns in a row cost about as much as withdrawing a bias does.
+const TURNS_FOR_A_BIAS: u32 = 128;
+const SPINS_BEFORE_YIELD: u32 = 16;
+
+/// Each favoured thread has a flag of its own: one that acts on a stale bias must not clear its successor's.
+#[repr(align(128))]
+struct Seat {
+    thread: usize,
+    inside: AtomicBool,
+}
+
+static NOBODY: Seat = Seat { thread: 0, inside: AtomicBool::new(false) };
+
+/// Guarded by `taken`.
+#[derive(Default)]
+struct Record {
+    last_thread: usize,
+    turns: u32,
+    #[expect(clippy::vec_box, reason = "seats must not move")]
+    seats: Vec<Box<Seat>>,
+}
+
+/// A mutual-exclusion lock for short sections that never block. It is not reentrant.
+pub struct BiasedLock<T> {
+    /// `NOBODY`, or one of `record.seats`. Changed only under `taken`.
+    favoured: AtomicPtr<Seat>,
+    taken: AtomicBool,
+    contended: AtomicBool,
+    record: UnsafeCell<Record>,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: `lock` gives one thread at a time access to the cells.
+unsafe impl<T: Send> Sync for BiasedLock<T> {}
+
+impl<T> BiasedLock<T> {
+    pub fn new(value: T) -> Self {
+        // Registering is quick only while the process has one thread, so it is done as early as possible.
+        can_withdraw_bias();
+        BiasedLock {
+            favoured: AtomicPtr::new(ptr::from_ref(&NOBODY).cast_mut()),
+            taken: AtomicBool::new(false),
+            contended: AtomicBool::new(false),
+            record: UnsafeCell::default(),
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    #[inline(always)]
+    fn favoured(&self) -> &Seat {
+        // SAFETY: seats live as long as the lock.
+        unsafe { &*self.favoured.load(Acquire) }
+    }
+
+    #[inline(always)]
+    pub fn lock(&self) -> Guard<'_, T> {
+        let seat = self.favoured();
+        if seat.thread == this_thread() && !seat.inside.load(Relaxed) {
+            seat.inside.store(true, Relaxed);
+            // ORDERING(bias): pairs with the membarrier in `withdraw_bias`. It sees our flag, or we see its change.
+            compiler_fence(SeqCst);
+            if ptr::eq(self.favoured(), seat) {
+                return Guard { lock: self, held: &seat.inside };
+            }
+            seat.inside.store(false, Release);
+        }
+        Guard { lock: self, held: self.lock_without_bias() }
+    }
+
+    /// Whether threads are taking turns at the lock, so that one that only waits should make way.
+    #[inline(always)]
+    pub fn is_contended(&self) -> bool {
+        self.contended.load(Relaxed)
+    }
+
+    /// Returns the flag whose clearing unlocks.
+    #[cold]
+    fn lock_without_bias(&self) -> &AtomicBool {
+        let me = this_thread();
+        spin_until(|| !self.taken.load(Relaxed) && !self.taken.swap(true, Acquire));
+        self.withdraw_bias(me);
+        // SAFETY: we hold `taken`.
+        let record = unsafe { &mut *self.record.get() };
+        if record.last_thread != me {
+            self.contended.store(record.last_thread != 0, Relaxed);
+            (record.last_thread, record.turns) = (me, 0);
+        }
+        record.turns = record.turns.saturating_add(1);
+        if record.turns < TURNS_FOR_A_BIAS {
+            return &self.taken;
+        }
+        self.contended.store(false, Relaxed);
+        if !can_withdraw_bias() {
+            return &self.taken;
+        }
+        if !record.seats.iter().any(|seat| seat.thread == me) {
+            record.seats.push(Box::new(Seat { thread: me, inside: AtomicBool::new(false) }));
+        }
+        let seat = record.seats.iter().find(|seat| seat.thread == me).expect("it was just added");
+        seat.inside.store(true, Relaxed);
+        self.favoured.store(ptr::from_ref::<Seat>(seat).cast_mut(), Release);
+        let inside = &self.favoured().inside;
+        self.taken.store(false, Release);
+        inside
+    }
+
+    fn withdraw_bias(&self, me: usize) {
+        let seat = self.favoured();
+        if ptr::eq(seat, &NOBODY) {
+            return;
+        }
+        if seat.thread == me {
+            self.taken.store(false, Release);
+            panic!("a thread tried to take a lock that it holds");
+        }
+        self.favoured.store(ptr::from_ref(&NOBODY).cast_mut(), Relaxed);
+        membarrier(MembarrierCommand::PrivateExpedited).expect("membarrier accepted the registration");
+        // ORDERING(lock): pairs with the Release in `Guard::drop`.
+        spin_until(|| !seat.inside.load(Acquire));
+    }
+}
+
+impl<T: Default> Default for BiasedLock<T> {
+    fn default() -> Self {
+        BiasedLock::new(T::default())
+    }
+}
+
+fn can_withdraw_bias() -> bool {
+    static REGISTERED: OnceLock<bool> = OnceLock::new();
+    *REGISTERED.get_or_init(|| membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok())
+}
+
+fn spin_until(mut done: impl FnMut() -> bool) {
+    for _ in 0..SPINS_BEFORE_YIELD {
+        if done() {
+            return;
+        }
+        std::hint::spin_loop();
+    }
+    while !done() {
+        std::thread::yield_now();
+    }
+}
+
+/// The thread pointer. Thread-local storage would cost a call in a shared library.
+#[inline(always)]
+fn this_thread() -> usize {
+    let pointer: usize;
+    // SAFETY: the ELF thread-local storage ABI keeps the thread pointer here, and reading it has no effect.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, nomem, pure, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem, pure, preserves_flags));
+    }
+    pointer
+}
+
+/// Access to the value, until it is dropped.
+pub struct Guard<'a, T> {
+    lock: &'a BiasedLock<T>,
+    held: &'a AtomicBool,
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: a guard proves that the lock is held.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: a guard proves that the lock is held, and there is one guard at a time.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // ORDERING(lock): pairs with the Acquires in `lock_without_bias` and `withdraw_bias`.
+        self.held.store(false, Release);
+    }
+}

@@ -1,0 +1,199 @@
+//! The progress loop, which is also the executor, and every way to wait on it.
+//!
+//! Any waiting call, and the service thread, can advance any operation. Futures are polled with no lock held.
+
+mod idle;
+mod lock;
+mod pending;
+mod service;
+mod tasks;
+
+use std::pin::pin;
+use std::task::{self, Poll, Waker};
+
+use idle::Idle;
+pub(crate) use idle::Patience;
+pub use lock::BiasedLock;
+pub use pending::Pending;
+pub(crate) use service::Service;
+pub use tasks::Runner;
+pub(crate) use tasks::Tasks;
+
+use crate::{Completion, Engine, Process, Request, Result};
+
+/// A program that only tests never sleeps, so it urges its peers after this many tests in vain.
+const VAIN_TESTS_BEFORE_URGING: u32 = 1 << 14;
+
+impl Engine {
+    /// One turn of the progress loop. Returns whether anything happened.
+    #[inline(never)]
+    pub(crate) fn advance(&self, runner: Runner) -> bool {
+        let mut state = self.state.lock();
+        let moved = state.messaging.advance();
+        if state.tasks.is_empty() {
+            return moved;
+        }
+        drop(state);
+        self.poll_tasks(runner) | moved
+    }
+
+    /// One turn of the progress loop, for calls that test or probe and must not block.
+    pub fn progress(&self) {
+        if self.advance(Runner::ProgramThread) {
+            return;
+        }
+        if self.patience.count_vain_test().is_multiple_of(VAIN_TESTS_BEFORE_URGING) {
+            self.urge_peers();
+        }
+        if self.patience.yields_at_once() {
+            std::thread::yield_now();
+        }
+    }
+
+    /// Makes progress until `ready` gives a value: spinning, then yielding, then asleep.
+    ///
+    /// Whoever makes `ready` true by other means than a message must ring this rank's bell.
+    #[inline(always)]
+    pub fn wait_until<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
+        let mut idle = Idle::default();
+        let mut moved = true;
+        loop {
+            if let Some(value) = ready() {
+                return value;
+            }
+            if moved {
+                idle = Idle::default();
+            } else if idle.pause(self) {
+                let mut value = None;
+                self.sleep_unless(&mut || {
+                    value = ready();
+                    value.is_some()
+                });
+                if let Some(value) = value {
+                    return value;
+                }
+            }
+            moved = self.advance(Runner::ProgramThread);
+        }
+    }
+
+    #[cold]
+    fn sleep_unless(&self, ready: &mut dyn FnMut() -> bool) {
+        let Some(bell) = self.bell else { return };
+        bell.sleep_unless(|| {
+            let events = self.state.lock().messaging.events();
+            self.advance(Runner::ProgramThread);
+            if ready() {
+                return true;
+            }
+            // A task that another thread is polling may miss an event, and that thread may then leave.
+            let state = self.state.lock();
+            if state.messaging.events() != events || state.tasks.any_being_polled() {
+                return true;
+            }
+            drop(state);
+            self.urge_peers();
+            false
+        });
+    }
+
+    /// Wakes this process's sleeping threads, after a change that no message announces.
+    #[inline]
+    pub fn wake_waiters(&self) {
+        if let Some(bell) = self.bell {
+            bell.ring();
+        }
+    }
+
+    /// Calls on the service threads of the peers whose part of a transfer is outstanding.
+    fn urge_peers(&self) {
+        let Some(node) = self.node() else { return };
+        let peers = self.state.lock().messaging.awaited_peers();
+        let others = peers.into_iter().filter_map(|peer| node.seat_of(peer)).filter(|&seat| seat != node.own_seat());
+        others.for_each(|seat| node.urge(seat));
+    }
+
+    /// Has a process make progress even if its program is computing. This costs it a thread switch.
+    pub fn urge(&self, process: Process) {
+        if let Some((node, seat)) = self.node().zip(self.seat_of(process)) {
+            node.urge(seat);
+        }
+    }
+
+    /// Drives a future to its end on this thread's stack.
+    #[inline(always)]
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        let mut future = pin!(future);
+        self.wait_until(|| poll_once(future.as_mut()))
+    }
+
+    /// The result of a request that has ended, which frees it. Makes no progress.
+    #[inline(always)]
+    pub fn take(&self, request: Request) -> Result<Option<Completion>> {
+        if request == Request::DONE {
+            return Ok(Some(Completion::EMPTY));
+        }
+        let requests = &mut self.state.lock().messaging.requests;
+        Ok(requests.take(requests.find(request)?))
+    }
+
+    /// Like [`take`](Self::take), but the request stays.
+    pub fn peek(&self, request: Request) -> Result<Option<Completion>> {
+        if request == Request::DONE {
+            return Ok(Some(Completion::EMPTY));
+        }
+        let requests = &self.state.lock().messaging.requests;
+        Ok(requests.peek(requests.find(request)?))
+    }
+
+    /// Makes progress once, then tries to [`take`](Self::take) the request.
+    pub fn test(&self, request: Request) -> Result<Option<Completion>> {
+        if let Some(completion) = self.take(request)? {
+            return Ok(Some(completion));
+        }
+        self.progress();
+        self.take(request)
+    }
+
+    /// Blocks until the request has ended, and frees it. The outer error means that it is no request.
+    #[inline(always)]
+    pub fn wait(&self, request: Request) -> Result<Completion> {
+        match self.take(request)? {
+            Some(completion) => Ok(completion),
+            None => self.wait_for_unfinished(request),
+        }
+    }
+
+    #[inline(never)]
+    fn wait_for_unfinished(&self, request: Request) -> Result<Completion> {
+        self.wait_until(|| self.take(request).transpose())
+    }
+
+    /// Gives up a request. Its operation goes on.
+    pub fn free(&self, request: Request) -> Result<()> {
+        if request != Request::DONE {
+            let requests = &mut self.state.lock().messaging.requests;
+            requests.detach(requests.find(request)?);
+        }
+        Ok(())
+    }
+
+    /// Withdraws a send or receive that has not been matched. Its status tells whether that worked.
+    pub fn cancel(&self, request: Request) -> Result<()> {
+        if request != Request::DONE {
+            let messaging = &mut self.state.lock().messaging;
+            messaging.cancel(messaging.requests.find(request)?);
+        }
+        self.wake_waiters();
+        Ok(())
+    }
+}
+
+/// Futures are polled on every turn of the loop, so they need no waker.
+#[inline(always)]
+pub(crate) fn poll_once<F: Future + ?Sized>(future: std::pin::Pin<&mut F>) -> Option<F::Output> {
+    match future.poll(&mut task::Context::from_waker(Waker::noop())) {
+        Poll::Ready(value) => Some(value),
+        Poll::Pending => None,
+    }
+}

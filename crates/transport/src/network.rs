@@ -1,0 +1,59 @@
+//! Routes each peer's frames to the transport that reaches it.
+
+use crate::shm::{self, Shm};
+use crate::{Flow, Frame, Header, Pace, Peer, Transport};
+
+/// All of a process's transports. Shared memory is called directly, so that its path is inlined into the caller.
+pub struct Network {
+    near: Option<Shm>,
+    far: Option<Box<dyn Transport>>,
+    max_payload: usize,
+}
+
+impl Network {
+    /// Peers on the node go through `near`, and all others through `far`.
+    pub fn new(near: Option<Shm>, far: Option<Box<dyn Transport>>) -> Self {
+        let max_payload = far.as_ref().map_or(shm::MAX_PAYLOAD, |far| far.max_payload().min(shm::MAX_PAYLOAD));
+        Network { near, far, max_payload }
+    }
+
+    /// The most payload bytes that one frame holds.
+    #[inline]
+    pub fn max_payload(&self) -> usize {
+        self.max_payload
+    }
+
+    /// Sends a frame whose `len` payload bytes `fill` writes. Returns false, having done nothing, if there is no room.
+    #[inline(always)]
+    pub fn send(&mut self, peer: Peer, header: Header<'_>, len: usize, pace: Pace, fill: impl Fn(&mut [u8])) -> bool {
+        match self.near.as_mut().and_then(|near| near.try_ring(peer, header, len, pace, &fill)) {
+            Some(sent) => sent,
+            None => self.send_without_ring(peer, header, len, &fill),
+        }
+    }
+
+    #[inline(never)]
+    fn send_without_ring(&mut self, peer: Peer, header: Header<'_>, len: usize, fill: &dyn Fn(&mut [u8])) -> bool {
+        match (&mut self.near, &mut self.far) {
+            (Some(near), _) if near.reaches(peer) => near.send_to_inbox(peer, header, len, fill),
+            (_, Some(far)) => far.send(peer, header, len, &mut |payload| fill(payload)),
+            _ => unreachable!("no transport reaches {peer:?}"),
+        }
+    }
+
+    /// Hands a bounded number of the frames that have arrived to `sink`, looking at every queue.
+    #[inline(always)]
+    pub fn poll(&mut self, mut sink: impl FnMut(Peer, Frame<'_>) -> Flow) {
+        if let Some(near) = &mut self.near {
+            near.poll(&mut sink);
+        }
+        if let Some(far) = &mut self.far {
+            far.poll(&mut sink);
+        }
+    }
+
+    /// The peers that hold frames back because they found no room here, and may since have left to compute.
+    pub fn stalled_senders(&mut self) -> Vec<Peer> {
+        self.near.as_mut().map(Shm::stalled_senders).unwrap_or_default()
+    }
+}

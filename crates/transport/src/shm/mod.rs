@@ -1,0 +1,51 @@
+//! The shared-memory transport, and the other things that the ranks of one node share.
+//!
+//! The node has one sparse `memfd` with a mailbox for each rank. A mailbox holds a bell, one inbox that every peer
+//! may write, a few private rings that busy peers claim, and an area that the engine lays out as it likes. So a
+//! node's memory grows with its ranks, not with their square.
+
+mod bell;
+mod descriptor;
+mod inbox;
+mod ring;
+
+#[cfg(not(loom))]
+mod cross_memory;
+#[cfg(not(loom))]
+mod endpoint;
+#[cfg(not(loom))]
+mod mailbox;
+#[cfg(not(loom))]
+mod mapping;
+#[cfg(not(loom))]
+mod node;
+#[cfg(not(loom))]
+mod porter;
+#[cfg(not(loom))]
+mod primitives;
+
+#[cfg(all(loom, test))]
+mod model;
+#[cfg(loom)]
+#[path = "model/primitives.rs"]
+mod primitives;
+
+pub use bell::Bell;
+pub use primitives::Region;
+#[cfg(not(loom))]
+pub use {
+    cross_memory::RemoteMemory,
+    endpoint::Shm,
+    mapping::Mapping,
+    node::{Node, NodePlan, Visit},
+    porter::ShareKey,
+};
+
+/// The most payload bytes in one frame.
+pub const MAX_PAYLOAD: usize = 32 << 10;
+
+/// The size of a cache line.
+pub const LINE: usize = 64;
+
+/// How far apart to keep words with different writers: processors fetch lines in pairs.
+pub const APART: usize = 2 * LINE;

@@ -1,0 +1,203 @@
+//! A queue of frames with one writer and one reader.
+//!
+//! The reader polls the word where the next descriptor will stand, so a short frame's flag, header and payload
+//! travel in one cache line. Before the writer publishes a frame it clears that word of the following one, so bytes
+//! left from an earlier lap never pass for a descriptor. The writer looks at the reader's position only when it
+//! runs out of known room.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::descriptor::Descriptor;
+use super::primitives::Region;
+use super::{APART, LINE};
+use crate::{Frame, Header, Pace};
+
+/// The reader's position: laps in the high half, offset in the low.
+const READ: usize = 0;
+/// Not zero while the writer has a frame that found no room.
+const STALLED: usize = APART;
+pub(super) const FIRST_FRAME: usize = 2 * APART;
+
+/// The kind that sends the reader back to the first frame.
+const WRAP: u8 = 0xFF;
+/// Longer payloads start on a line of their own, which makes their copy aligned.
+const LONGEST_UNALIGNED: usize = 256;
+/// The most bytes that the writer prepares for the next frame. Longer copies use stores that need no preparation.
+const LONGEST_PREFETCH: usize = 4096;
+
+/// Where the parts of a frame lie.
+#[derive(Clone, Copy)]
+struct Extent {
+    payload: usize,
+    next: usize,
+}
+
+impl Extent {
+    #[inline(always)]
+    fn of(frame: Descriptor, at: usize) -> Self {
+        let round_up = |offset: usize, unit: usize| (offset + unit - 1) & !(unit - 1);
+        let (after_head, len) = (at + 8 + frame.head_len(), frame.payload_len());
+        if len > LONGEST_UNALIGNED {
+            let payload = round_up(after_head, LINE);
+            return Extent { payload, next: round_up(payload + len, LINE) };
+        }
+        Extent { payload: after_head, next: round_up(after_head + len, if frame.is_alone() { LINE } else { 8 }) }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Position {
+    lap: u32,
+    at: usize,
+}
+
+impl Position {
+    fn of_reader(memory: Region) -> Self {
+        // ORDERING(ring-free): pairs with the Release in `Reader::receive`, whose reads thus precede our writes.
+        let bits = memory.word(READ).load(Acquire);
+        Position { lap: (bits >> 32) as u32, at: FIRST_FRAME + bits as u32 as usize }
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u64 {
+        u64::from(self.lap) << 32 | (self.at - FIRST_FRAME) as u64
+    }
+
+    fn next_lap(self) -> Self {
+        Position { lap: self.lap.wrapping_add(1), at: FIRST_FRAME }
+    }
+}
+
+/// The writing end.
+pub(super) struct Writer {
+    memory: Region,
+    next: Position,
+    /// Frames may end before this offset without a look at the reader.
+    limit: usize,
+}
+
+impl Writer {
+    /// # Safety
+    /// The ring is empty, has no other writer, and is more than twice as long as any frame.
+    pub unsafe fn new(memory: Region) -> Self {
+        Writer { memory, next: Position::of_reader(memory), limit: 0 }
+    }
+
+    /// Returns false, having sent nothing, if there is no room.
+    #[inline(always)]
+    pub fn send(&mut self, header: Header<'_>, len: usize, pace: Pace, fill: impl FnOnce(&mut [u8])) -> bool {
+        let frame = Descriptor::new(header, len, pace);
+        let mut extent = Extent::of(frame, self.next.at);
+        if extent.next >= self.limit {
+            if !self.make_room(frame) {
+                return false;
+            }
+            extent = Extent::of(frame, self.next.at);
+        }
+        let (memory, at) = (self.memory, self.next.at);
+        memory.word(extent.next).store(0, Relaxed);
+        // SAFETY: the reader has left all below `limit`, and does not enter this frame before the store below.
+        unsafe {
+            memory.write(extent.payload, len, fill);
+            memory.write(at + 8, header.head.len(), |head| head.copy_from_slice(header.head));
+        }
+        // ORDERING(ring-filled): pairs with the Acquire in `Reader::peek`.
+        memory.word(at).store(frame.0, Release);
+        self.next.at = extent.next;
+        self.prepare_for_another(extent.next - at);
+        true
+    }
+
+    /// Takes the lines for a frame like the last away from the reader now, while nobody waits for them.
+    #[inline(always)]
+    fn prepare_for_another(&self, size: usize) {
+        let at = self.next.at;
+        if size <= LINE {
+            self.memory.prefetch_for_writing(at + 4 * LINE);
+        } else if size <= LONGEST_PREFETCH + 2 * LINE {
+            for offset in (at + LINE..self.limit.min(at + size + 2 * LINE)).step_by(LINE) {
+                self.memory.prefetch_for_writing(offset);
+            }
+        }
+    }
+
+    #[cold]
+    fn make_room(&mut self, frame: Descriptor) -> bool {
+        let reader = Position::of_reader(self.memory);
+        let end_from = |at| Extent::of(frame, at).next;
+        let (end, capacity) = (end_from(self.next.at), self.memory.size());
+        // Short frames circle in this first part while the reader keeps up, so they occupy little cache.
+        let short_lap = capacity / 8;
+
+        if reader.lap != self.next.lap {
+            self.limit = reader.at;
+        } else if end_from(FIRST_FRAME) < reader.at
+            && (end >= capacity || (end >= short_lap && end - reader.at < short_lap / 4))
+        {
+            self.memory.word(FIRST_FRAME).store(0, Relaxed);
+            // ORDERING(ring-filled): the reader that sees the mark sees the cleared word too.
+            self.memory.word(self.next.at).store(WRAP.into(), Release);
+            self.next = self.next.next_lap();
+            self.limit = reader.at;
+        } else {
+            self.limit = capacity.min((end + 1).next_multiple_of(short_lap));
+        }
+        let found = end_from(self.next.at) < self.limit;
+        self.memory.word(STALLED).store((!found).into(), Relaxed);
+        if !found {
+            // The next frame comes here whatever its size, and so clears the mark.
+            self.limit = 0;
+        }
+        found
+    }
+}
+
+/// The reading end.
+pub(super) struct Reader {
+    memory: Region,
+    next: Position,
+}
+
+impl Reader {
+    /// # Safety
+    /// The ring has no other reader, and only a [`Writer`] writes it.
+    pub unsafe fn new(memory: Region) -> Self {
+        Reader { memory, next: Position::of_reader(memory) }
+    }
+
+    #[inline(always)]
+    fn peek(&self) -> Option<Descriptor> {
+        // ORDERING(ring-filled): pairs with the Release in `Writer::send`.
+        let bits = self.memory.word(self.next.at).load(Acquire);
+        (bits != 0).then_some(Descriptor(bits))
+    }
+
+    /// Lends the next frame to `sink`, if there is one, and then frees its room.
+    #[inline(always)]
+    pub fn receive<R>(&mut self, sink: impl FnOnce(Frame<'_>) -> R) -> Option<R> {
+        let mut frame = self.peek()?;
+        if frame.kind() == WRAP {
+            self.next = self.next.next_lap();
+            frame = self.peek()?;
+        }
+        let (memory, at) = (self.memory, self.next.at);
+        let extent = Extent::of(frame, at);
+        // SAFETY: the writer has published the frame, and stays away from it until the store below.
+        let result = unsafe {
+            memory.read(at + 8, frame.head_len(), |head| {
+                memory.read(extent.payload, frame.payload_len(), |payload| {
+                    sink(Frame { header: frame.header(head), payload })
+                })
+            })
+        };
+        self.next.at = extent.next;
+        // ORDERING(ring-free): pairs with the Acquire in `Position::of_reader`.
+        memory.word(READ).store(self.next.bits(), Release);
+        Some(result)
+    }
+
+    /// Whether the writer's last frame found no room.
+    pub fn writer_is_stalled(&self) -> bool {
+        self.memory.word(STALLED).load(Relaxed) != 0
+    }
+}
