@@ -12,9 +12,11 @@ pub enum Traffic {
     Partitioned,
     /// Constructors that only some of the members call.
     Construction,
+    /// Collectives within the local group of an intercommunicator.
+    Local,
 }
 
-const KINDS: u64 = 4;
+const KINDS: u64 = 8;
 /// The serial numbers below this are those of contexts that need no exchange.
 const FIRST_MADE: u64 = 3;
 

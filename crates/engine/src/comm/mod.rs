@@ -18,7 +18,7 @@ pub struct Comm {
     is_inter: bool,
     context: Context,
     /// The channels of the other kinds of traffic, opened on first use.
-    internal: [OnceLock<Channel>; 3],
+    internal: [OnceLock<Channel>; 4],
     pub(crate) collectives: coll::State,
 }
 
@@ -71,7 +71,8 @@ impl Comm {
     pub fn channel(&self, traffic: Traffic) -> &Channel {
         let Some(index) = (traffic as usize).checked_sub(1) else { return &self.program };
         self.internal[index].get_or_init(|| {
-            Channel::open(self.engine().clone(), self.context.with(traffic), self.rank as i32, self.peers().clone())
+            let peers = if traffic == Traffic::Local { &self.group } else { self.peers() };
+            Channel::open(self.engine().clone(), self.context.with(traffic), self.rank as i32, peers.clone())
         })
     }
 }
