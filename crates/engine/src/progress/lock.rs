@@ -204,3 +204,31 @@ impl<T> Drop for Guard<'_, T> {
         self.held.store(false, Release);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_update_is_lost_while_the_bias_moves_between_threads() {
+        let lock = BiasedLock::new(0);
+        let bursts = |thread: u32| (0..300).map(move |burst| (burst * 37 + thread * 11) % (3 * TURNS_FOR_A_BIAS));
+        std::thread::scope(|scope| {
+            for thread in 0..4 {
+                let lock = &lock;
+                scope.spawn(move || {
+                    for turns in bursts(thread) {
+                        for _ in 0..turns {
+                            let mut count = lock.lock();
+                            let before = std::hint::black_box(*count);
+                            std::hint::spin_loop();
+                            *count = before + 1;
+                        }
+                        std::thread::yield_now();
+                    }
+                });
+            }
+        });
+        assert_eq!(*lock.lock(), (0..4).flat_map(bursts).sum::<u32>());
+    }
+}

@@ -61,9 +61,7 @@ impl Inlet {
         }
         if frames > 0 {
             self.used_since_review = true;
-            if self.bell.is_set() && self.reader.writer_is_stalled() {
-                self.bell.wake();
-            }
+            self.reader.wake_stalled_writer(self.bell);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::descriptor::Descriptor;
 use super::primitives::Region;
-use super::{APART, LINE};
+use super::{APART, Bell, LINE};
 use crate::{Frame, Header, Pace};
 
 /// The reader's position: laps in the high half, offset in the low.
@@ -194,6 +194,14 @@ impl Reader {
         // ORDERING(ring-free): pairs with the Acquire in `Position::of_reader`.
         memory.word(READ).store(self.next.bits(), Release);
         Some(result)
+    }
+
+    /// Call it after receiving, with the writer's bell.
+    #[inline(always)]
+    pub fn wake_stalled_writer(&self, bell: Bell) {
+        if bell.is_set() && self.writer_is_stalled() {
+            bell.wake();
+        }
     }
 
     /// Whether the writer's last frame found no room.
