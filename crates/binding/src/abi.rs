@@ -21,6 +21,16 @@ impl Status {
     pub const EMPTY: Self = Self { source: consts::ANY_SOURCE, tag: consts::ANY_TAG, bytes: 0, cancelled: false };
 }
 
+impl From<volley_engine::Status> for Status {
+    #[inline(always)]
+    fn from(volley_engine::Status { source, tag, bytes, cancelled }: volley_engine::Status) -> Self {
+        let tag = if tag == volley_engine::ANY_TAG { consts::ANY_TAG } else { tag };
+        Self { source, tag, bytes: bytes as u64, cancelled }
+    }
+}
+
+const _: () = assert!(volley_engine::ANY_SOURCE == consts::ANY_SOURCE && volley_engine::PROC_NULL == consts::PROC_NULL);
+
 /// The `MPI_MAX_` constants, from which programs size their string buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {

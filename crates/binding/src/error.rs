@@ -33,6 +33,12 @@ impl Error {
         self
     }
 
+    /// The error in other words, with its cure and its owner.
+    pub fn recast(mut self, code: i32, cause: String) -> Self {
+        (self.0.code, self.0.cause) = (code, cause);
+        self
+    }
+
     /// Sends the error to the handler of this communicator, window, file or session.
     #[cold]
     pub fn on(mut self, owner: Handle) -> Self {
@@ -46,6 +52,19 @@ impl std::ops::Deref for Error {
 
     fn deref(&self) -> &Details {
         &self.0
+    }
+}
+
+impl From<volley_engine::Error> for Error {
+    #[cold]
+    #[inline(never)]
+    fn from(error: volley_engine::Error) -> Self {
+        Self(Box::new(Details {
+            code: error.class() as i32,
+            cause: error.cause().into(),
+            cure: error.cure().map(String::from),
+            owner: Some(Handle::from_bits(error.owner())),
+        }))
     }
 }
 

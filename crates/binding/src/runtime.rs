@@ -1,47 +1,62 @@
 //! The process's one engine, which starts for `MPI_Init` or the first MPI session and lives until exit.
 
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{LazyLock, OnceLock};
 
 use volley_bootstrap::Job;
+use volley_engine::Engine;
 
 use crate::prelude::*;
 
-static JOB: OnceLock<Job> = OnceLock::new();
-/// `MPI_COMM_WORLD` while it exists, and each MPI session. It changes under `CHANGING`.
+static JOB: LazyLock<Arc<Job>> = LazyLock::new(|| Arc::new(Job::join().unwrap_or_else(|error| error.exit())));
+static ENGINE: OnceLock<volley_engine::Result<Arc<Engine>>> = OnceLock::new();
+/// `MPI_COMM_WORLD` while it exists, and each MPI session.
 static CLIENTS: AtomicU32 = AtomicU32::new(0);
-static CHANGING: Mutex<()> = Mutex::new(());
 
 /// Adds a client, and starts the engine if it is the first ever.
 pub fn acquire() -> Result {
-    let _changing = lock(&CHANGING);
-    JOB.get_or_init(|| Job::join().unwrap_or_else(|error| error.exit())).set_active(true);
-    CLIENTS.fetch_add(1, Relaxed);
+    ENGINE.get_or_init(|| Engine::start(JOB.clone())).as_ref().map_err(Clone::clone)?.enter()?;
+    // ORDERING(clients): pairs with the load in `require_running`, after which the engine is visible.
+    CLIENTS.fetch_add(1, Release);
     Ok(())
 }
 
-/// Removes a client. After the last one the process may exit.
+/// Removes a session. After the last client the process may exit.
 pub fn release() {
-    let _changing = lock(&CHANGING);
-    if CLIENTS.fetch_sub(1, Relaxed) == 1 {
-        job().set_active(false);
+    engine().leave();
+    CLIENTS.fetch_sub(1, Relaxed);
+}
+
+/// Removes `MPI_COMM_WORLD`, together with its other ranks.
+pub fn release_world(world: &volley_engine::Comm) -> Result {
+    engine().leave_with(world)?;
+    CLIENTS.fetch_sub(1, Relaxed);
+    Ok(())
+}
+
+#[inline(always)]
+pub fn engine() -> &'static Arc<Engine> {
+    match ENGINE.get() {
+        Some(Ok(engine)) => engine,
+        _ => panic!("MPI has not started"),
     }
 }
 
 pub fn job() -> &'static Job {
-    JOB.get().expect("MPI has started")
+    &JOB
 }
 
 #[inline(always)]
 pub fn require_running() -> Result {
-    if CLIENTS.load(Relaxed) == 0 { Err(not_running()) } else { Ok(()) }
+    // ORDERING(clients): pairs with the addition in `acquire`.
+    if CLIENTS.load(Acquire) == 0 { Err(not_running()) } else { Ok(()) }
 }
 
 #[cold]
 #[inline(never)]
 fn not_running() -> Error {
-    match JOB.get() {
+    match ENGINE.get() {
         None => error!(ERR_OTHER, "MPI is not initialized yet"; "call MPI_Init or MPI_Session_init first"),
         Some(_) => {
             error!(ERR_OTHER, "MPI is already finalized"; "move this call before MPI_Finalize, or the last MPI_Session_finalize")
@@ -56,6 +71,6 @@ pub fn host() -> String {
 /// Ends the job, with a message that starts by saying who speaks.
 pub fn abort(code: i32, message: &str) -> ! {
     let place = format!("({}, pid {})", host(), std::process::id());
-    let job = JOB.get_or_init(|| Job::join().unwrap_or_else(|error| error.exit()));
+    let job = job();
     job.abort(code, &format!("volley: rank {} of {} {place}: {message}", job.process().rank, job.size()))
 }

@@ -5,17 +5,13 @@ use crate::abi::Word;
 use crate::consts;
 use crate::error::{Error, Result, error};
 
-/// A rank to send to. `None` is `MPI_PROC_NULL`.
+/// A rank to send to, or `PROC_NULL`.
 #[derive(Clone, Copy)]
-pub struct Dest(pub Option<u32>);
+pub struct Dest(pub i32);
 
-/// A rank to receive from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
-    Rank(u32),
-    Any,
-    Null,
-}
+/// A rank to receive from, `ANY_SOURCE` or `PROC_NULL`.
+#[derive(Clone, Copy)]
+pub struct Source(pub i32);
 
 /// The root of a collective. The last two occur only on intercommunicators.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,9 +27,9 @@ pub enum Root {
 #[derive(Clone, Copy)]
 pub struct Tag(pub i32);
 
-/// `None` is `MPI_ANY_TAG`.
+/// A tag, or the engine's `ANY_TAG`.
 #[derive(Clone, Copy)]
-pub struct RecvTag(pub Option<i32>);
+pub struct RecvTag(pub i32);
 
 impl source::Peer<'_> {
     /// The rank if it is in range, or else what `special` makes of the value.
@@ -58,18 +54,15 @@ fn bad_rank(class: i32, param: Param, value: Word, size: u32) -> Error {
 impl Take<source::Peer<'_>> for Dest {
     #[inline(always)]
     fn take(peer: source::Peer) -> Result<Self> {
-        peer.check(consts::ERR_RANK, Some, |value| (value == consts::PROC_NULL).then_some(None)).map(Self)
+        peer.check(consts::ERR_RANK, u32::cast_signed, |value| (value == consts::PROC_NULL).then_some(value)).map(Self)
     }
 }
 
 impl Take<source::Peer<'_>> for Source {
     #[inline(always)]
     fn take(peer: source::Peer) -> Result<Self> {
-        peer.check(consts::ERR_RANK, Self::Rank, |value| match value {
-            consts::ANY_SOURCE => Some(Self::Any),
-            consts::PROC_NULL => Some(Self::Null),
-            _ => None,
-        })
+        let special = |value| matches!(value, consts::ANY_SOURCE | consts::PROC_NULL).then_some(value);
+        peer.check(consts::ERR_RANK, u32::cast_signed, special).map(Self)
     }
 }
 
@@ -102,7 +95,7 @@ impl Decode for RecvTag {
 
     #[inline(always)]
     fn decode(arg: Arg) -> Result<Self> {
-        Ok(Self(if arg.number() as i32 == consts::ANY_TAG { None } else { Some(Tag::decode(arg)?.0) }))
+        Ok(Self(if arg.number() as i32 == consts::ANY_TAG { volley_engine::ANY_TAG } else { Tag::decode(arg)?.0 }))
     }
 }
 

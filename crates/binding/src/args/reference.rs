@@ -14,6 +14,14 @@ pub struct Out<T>(Arg, PhantomData<fn(T)>);
 /// A variable that the procedure reads as well.
 pub type InOut<T> = Out<T>;
 
+impl<T> Clone for Out<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Out<T> {}
+
 impl<T: Encode> Take<source::Reference<T::Class>> for Out<T> {
     #[inline(always)]
     fn take(source: source::Reference<T::Class>) -> Result<Self> {

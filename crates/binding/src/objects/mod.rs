@@ -10,6 +10,8 @@ mod group;
 mod info;
 mod name;
 mod op;
+mod request;
+mod send_buffer;
 mod session;
 mod win;
 
@@ -21,5 +23,7 @@ pub use group::Group;
 pub use info::Info;
 pub use name::Name;
 pub use op::Op;
+pub use request::{Outcome, Request, Role};
+pub use send_buffer::SendBufferSlot;
 pub use session::Session;
 pub use win::Win;

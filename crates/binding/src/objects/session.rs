@@ -5,6 +5,7 @@ use crate::prelude::*;
 
 pub struct Session {
     pub errhandler: HandlerSlot,
+    pub send_buffer: SendBufferSlot,
 }
 
 object!(Session);

@@ -53,12 +53,12 @@ pub struct Channel {
 }
 
 impl Channel {
-    /// Messages go to ranks of `peers`, and name `own_rank` as their source. A context has one channel at a time.
+    /// Messages go to ranks of `peers`, and name `own_rank` as their source. Channels of one context share its queues.
     pub fn open(engine: Arc<Engine>, context: Context, own_rank: i32, peers: Group) -> Self {
         let mut state = engine.state.lock();
         let mailroom = &mut state.messaging.mailroom;
         let address = mailroom.address(context);
-        mailroom.at(address.index).open = true;
+        mailroom.at(address.index).channels += 1;
         drop(state);
         let envelope = Envelope { context, source: own_rank, slot: NO_SLOT };
         Channel { engine, address, envelope, peers, owner: AtomicU32::new(0) }
@@ -168,7 +168,7 @@ impl Channel {
 impl Drop for Channel {
     fn drop(&mut self) {
         let mailroom = &mut self.engine.state.lock().messaging.mailroom;
-        mailroom.at(self.address.index).open = false;
+        mailroom.at(self.address.index).channels -= 1;
         mailroom.tidy(self.address.index);
     }
 }

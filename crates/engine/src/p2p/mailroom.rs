@@ -16,8 +16,8 @@ pub struct Address {
 pub struct Queues {
     context: Context,
     serial: u64,
-    /// Whether a channel exists for the context. Messages may come before it does, and receives may outlive it.
-    pub open: bool,
+    /// How many channels the context has. Messages may come before the first, and receives may outlive the last.
+    pub channels: u32,
     pub posted: Queue,
     pub unexpected: Queue,
 }
@@ -36,7 +36,7 @@ impl Mailroom {
             self.last_serial += 1;
             let serial = self.last_serial;
             let queues =
-                Queues { context, serial, open: false, posted: Queue::default(), unexpected: Queue::default() };
+                Queues { context, serial, channels: 0, posted: Queue::default(), unexpected: Queue::default() };
             Address { index: self.queues.insert(queues) as u32, serial }
         })
     }
@@ -54,7 +54,7 @@ impl Mailroom {
     /// Forgets a context that has no channel and nothing queued.
     pub fn tidy(&mut self, index: u32) {
         let queues = self.at(index);
-        if !queues.open && queues.posted.is_empty() && queues.unexpected.is_empty() {
+        if queues.channels == 0 && queues.posted.is_empty() && queues.unexpected.is_empty() {
             let context = self.queues.remove(index as usize).context;
             self.by_context.remove(&context);
         }

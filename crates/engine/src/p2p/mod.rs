@@ -10,6 +10,7 @@ mod channel;
 mod link;
 mod mailroom;
 mod messaging;
+pub mod partitioned;
 mod queue;
 mod receive;
 mod send;

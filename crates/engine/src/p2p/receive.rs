@@ -103,7 +103,7 @@ impl Protocol {
         if !queues.posted.is_empty() {
             return Some((index, Flow::Continue));
         }
-        if !queues.open {
+        if queues.channels == 0 {
             self.mailroom.tidy(channel);
         }
         Some((index, Flow::Enough))

@@ -30,9 +30,14 @@ fn start(level: ThreadLevel) -> Result {
     ensure!(!INIT_CALLED.swap(true, Relaxed), ERR_OTHER, "MPI_Init has been called before, and may be called only once";
         "ask MPI_Initialized first, or use MPI_Session_init, which may be called any number of times");
     runtime::acquire()?;
-    for handle in [consts::COMM_WORLD, consts::COMM_SELF] {
-        let name = Name::new(&handle.to_string());
-        handle.define(Some(Arc::new(Comm { handle, errhandler: HandlerSlot::default(), name })));
+    let engine = runtime::engine();
+    for (handle, inner) in [
+        (consts::COMM_WORLD, volley_engine::Comm::world(engine)),
+        (consts::COMM_SELF, volley_engine::Comm::only_self(engine)),
+    ] {
+        let comm = Comm::new(handle, inner, HandlerSlot::default());
+        comm.name.set(handle.to_string().as_bytes());
+        handle.define(Some(Arc::new(comm)));
     }
     WORLD.get_or_init(|| World { level, main_thread: rustix::thread::gettid() });
     Ok(())
@@ -41,10 +46,10 @@ fn start(level: ThreadLevel) -> Result {
 pub fn finalize() -> Result {
     world()?;
     ensure!(!FINALIZED.load(Relaxed), ERR_OTHER, "MPI_Finalize has been called before");
+    runtime::release_world(&consts::COMM_WORLD.get::<Comm>()?.inner)?;
     for handle in [consts::COMM_WORLD, consts::COMM_SELF] {
         handle.define::<Comm>(None);
     }
-    runtime::release();
     // ORDERING(finalized): pairs with the load in `finalized`.
     FINALIZED.store(true, Release);
     Ok(())

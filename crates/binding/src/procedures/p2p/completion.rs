@@ -1,0 +1,236 @@
+//! Waiting for requests, testing them, and asking for their statuses.
+//!
+//! The three differ only in whether they block and whether they retire what has ended, so each of all, any and some
+//! is written once.
+
+use smallvec::SmallVec;
+
+use super::active::{Active, Retired};
+use super::receive::look_twice;
+use crate::codes;
+use crate::prelude::*;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Manner {
+    Wait,
+    Test,
+    Inspect,
+}
+
+impl Manner {
+    /// Makes progress until `look` finds something, or just once.
+    fn find<T>(self, mut look: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
+        let look = || look().transpose();
+        if self == Self::Wait { runtime::engine().wait_until(look).map(Some) } else { look_twice(look).transpose() }
+    }
+
+    /// The outcome of a request. It blocks only if that has not ended.
+    #[inline(always)]
+    fn conclude(self, handle: Handle) -> Result<Retired> {
+        match Active::of(handle)? {
+            None => Ok((Outcome::EMPTY, handle)),
+            Some(active) if self == Self::Inspect => active.inspect(),
+            Some(active) => active.wait(),
+        }
+    }
+
+    #[inline(always)]
+    fn conclude_at(self, requests: Array<Handle>, index: usize) -> Result<Outcome> {
+        let (outcome, left) = self.conclude(requests.get(index)?)?;
+        if self != Self::Inspect {
+            requests.set(index, left)?;
+        }
+        Ok(outcome)
+    }
+
+    /// Concludes the requests at `indices`, and writes their statuses side by side.
+    #[inline(always)]
+    fn conclude_each(
+        self,
+        requests: Array<Handle>,
+        indices: impl Iterator<Item = usize>,
+        statuses: Statuses,
+    ) -> Result {
+        let mut first_failure = None;
+        for (place, index) in indices.enumerate() {
+            let result = self.conclude_at(requests, index)?.deliver(statuses.at(place));
+            if result.is_err() || first_failure.is_some() {
+                first_failure = note_error(statuses, place, index, result, first_failure);
+            }
+        }
+        first_failure.map_or(Ok(()), Err)
+    }
+}
+
+/// The error fields are written only if some request fails, and then in every status.
+#[cold]
+#[inline(never)]
+fn note_error(statuses: Statuses, place: usize, index: usize, result: Result, first: Option<Error>) -> Option<Error> {
+    statuses.at(place).set_error(result.as_ref().map_or_else(|error| error.code, |()| consts::SUCCESS));
+    first.or_else(|| {
+        (0..place).for_each(|earlier| statuses.at(earlier).set_error(consts::SUCCESS));
+        let error = result.err()?;
+        let cause = format!("request {index} failed with {}: {}", codes::name(error.code), error.cause);
+        Some(error.recast(consts::ERR_IN_STATUS, cause))
+    })
+}
+
+/// `None` for a null or inactive request.
+fn has_ended(handle: Handle) -> Result<Option<bool>> {
+    Active::of(handle)?.map(Active::has_ended).transpose()
+}
+
+#[inline(always)]
+pub fn wait(request: InOut<Handle>, status: StatusRef) -> Result {
+    let (outcome, left) = Manner::Wait.conclude(request.get()?)?;
+    request.set(left)?;
+    outcome.deliver(status)
+}
+
+#[inline(always)]
+pub fn test(request: InOut<Handle>, flag: Out<bool>, status: StatusRef) -> Result {
+    let handle = request.get()?;
+    let (outcome, left) = match Active::of(handle)? {
+        None => (Outcome::EMPTY, handle),
+        Some(active) => match runtime::engine().test(active.inner)? {
+            None => return flag.set(false),
+            Some(completion) => active.retire(completion)?,
+        },
+    };
+    flag.set(true)?;
+    request.set(left)?;
+    outcome.deliver(status)
+}
+
+pub fn request_get_status(request: Handle, flag: Out<bool>, status: StatusRef) -> Result {
+    let is_over = Manner::Inspect.find(|| Ok(has_ended(request)?.unwrap_or(true).then_some(())))?.is_some();
+    flag.set(is_over)?;
+    if is_over { Manner::Inspect.conclude(request)?.0.deliver(status) } else { Ok(()) }
+}
+
+#[inline(always)]
+pub fn waitall(array_of_requests: Array<Handle>, array_of_statuses: Statuses) -> Result {
+    Manner::Wait.conclude_each(array_of_requests, 0..array_of_requests.len(), array_of_statuses)
+}
+
+pub fn testall(array_of_requests: Array<Handle>, flag: Out<bool>, array_of_statuses: Statuses) -> Result {
+    all(Manner::Test, array_of_requests, flag, array_of_statuses)
+}
+
+pub fn request_get_status_all(
+    array_of_requests: Array<Handle>,
+    flag: Out<bool>,
+    array_of_statuses: Statuses,
+) -> Result {
+    all(Manner::Inspect, array_of_requests, flag, array_of_statuses)
+}
+
+fn all(manner: Manner, requests: Array<Handle>, flag: Out<bool>, statuses: Statuses) -> Result {
+    let mut ended = 0;
+    let found = manner.find(|| {
+        while ended < requests.len() && has_ended(requests.get(ended)?)?.unwrap_or(true) {
+            ended += 1;
+        }
+        Ok((ended == requests.len()).then_some(0..ended))
+    })?;
+    flag.set(found.is_some())?;
+    manner.conclude_each(requests, found.unwrap_or(0..0), statuses)
+}
+
+type Indices = SmallVec<[usize; 16]>;
+
+/// The first requests, `most` at most, that have ended. The list is empty if none is active.
+fn ended(requests: Array<Handle>, most: usize) -> Result<Option<Indices>> {
+    let (mut ended, mut any_pending) = (Indices::new(), false);
+    for (index, handle) in requests.iter().enumerate() {
+        match has_ended(handle?)? {
+            Some(true) => ended.push(index),
+            Some(false) => any_pending = true,
+            None => {}
+        }
+        if ended.len() == most {
+            break;
+        }
+    }
+    Ok((!ended.is_empty() || !any_pending).then_some(ended))
+}
+
+pub fn waitany(array_of_requests: Array<Handle>, index: Out<Option<usize>>, status: StatusRef) -> Result {
+    any(Manner::Wait, array_of_requests, index, None, status)
+}
+
+pub fn testany(
+    array_of_requests: Array<Handle>,
+    index: Out<Option<usize>>,
+    flag: Out<bool>,
+    status: StatusRef,
+) -> Result {
+    any(Manner::Test, array_of_requests, index, Some(flag), status)
+}
+
+pub fn request_get_status_any(
+    array_of_requests: Array<Handle>,
+    index: Out<Option<usize>>,
+    flag: Out<bool>,
+    status: StatusRef,
+) -> Result {
+    any(Manner::Inspect, array_of_requests, index, Some(flag), status)
+}
+
+fn any(
+    manner: Manner,
+    requests: Array<Handle>,
+    index: Out<Option<usize>>,
+    flag: Option<Out<bool>>,
+    status: StatusRef,
+) -> Result {
+    let found = manner.find(|| ended(requests, 1))?.map(|ended| ended.first().copied());
+    flag.map_or(Ok(()), |flag| flag.set(found.is_some()))?;
+    index.set(found.flatten())?;
+    match found {
+        None => Ok(()),
+        Some(None) => Outcome::EMPTY.deliver(status),
+        Some(Some(index)) => manner.conclude_at(requests, index)?.deliver(status),
+    }
+}
+
+pub fn waitsome(
+    array_of_requests: Array<Handle>,
+    outcount: Out<Option<usize>>,
+    array_of_indices: Array<usize>,
+    array_of_statuses: Statuses,
+) -> Result {
+    some(Manner::Wait, array_of_requests, outcount, array_of_indices, array_of_statuses)
+}
+
+pub fn testsome(
+    array_of_requests: Array<Handle>,
+    outcount: Out<Option<usize>>,
+    array_of_indices: Array<usize>,
+    array_of_statuses: Statuses,
+) -> Result {
+    some(Manner::Test, array_of_requests, outcount, array_of_indices, array_of_statuses)
+}
+
+pub fn request_get_status_some(
+    array_of_requests: Array<Handle>,
+    outcount: Out<Option<usize>>,
+    array_of_indices: Array<usize>,
+    array_of_statuses: Statuses,
+) -> Result {
+    some(Manner::Inspect, array_of_requests, outcount, array_of_indices, array_of_statuses)
+}
+
+fn some(
+    manner: Manner,
+    requests: Array<Handle>,
+    outcount: Out<Option<usize>>,
+    indices: Array<usize>,
+    statuses: Statuses,
+) -> Result {
+    let indices = indices.with_len(requests.len())?;
+    let Some(ended) = manner.find(|| ended(requests, usize::MAX))? else { return outcount.set(Some(0)) };
+    outcount.set((!ended.is_empty()).then_some(ended.len()))?;
+    indices.write(ended.iter().copied())?;
+    manner.conclude_each(requests, ended.into_iter(), statuses)
+}

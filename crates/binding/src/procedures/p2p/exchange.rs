@@ -1,0 +1,62 @@
+//! A send and a receive in one call.
+
+use volley_datatype::Buffer;
+use volley_engine::{Mode, Pending, Runner};
+
+use crate::prelude::*;
+
+pub fn sendrecv(
+    sendbuf: Buffer,
+    dest: Dest,
+    sendtag: Tag,
+    recvbuf: Buffer,
+    source: Source,
+    recvtag: RecvTag,
+    comm: &Comm,
+    launch: Launch,
+) -> Result {
+    let sent = comm.inner.isend(&sendbuf, dest.0, sendtag.0, Mode::Standard)?;
+    receive_beside(sent, &recvbuf, source, recvtag, comm, launch)
+}
+pub use self::sendrecv as isendrecv;
+
+pub fn sendrecv_replace(
+    buf: Buffer,
+    dest: Dest,
+    sendtag: Tag,
+    source: Source,
+    recvtag: RecvTag,
+    comm: &Comm,
+    launch: Launch,
+) -> Result {
+    let sent = comm.inner.isend(&buf, dest.0, sendtag.0, Mode::Copied)?;
+    receive_beside(sent, &buf, source, recvtag, comm, launch)
+}
+pub use self::sendrecv_replace as isendrecv_replace;
+
+/// The receive, which ends only once the send has ended too.
+fn receive_beside(
+    sent: volley_engine::Request,
+    buf: &Buffer,
+    source: Source,
+    tag: RecvTag,
+    comm: &Comm,
+    launch: Launch,
+) -> Result {
+    let engine = runtime::engine();
+    let sending = Pending::new(engine, sent);
+    if let Launch::Blocking { status } = launch {
+        let received = comm.inner.recv(buf, source.0, tag.0)?;
+        engine.block_on(sending)?;
+        return Outcome::from(received).deliver(status);
+    }
+    let received = comm.inner.irecv(buf, source.0, tag.0)?;
+    if sent == volley_engine::Request::DONE {
+        return launch.finish(received);
+    }
+    let receiving = Pending::new(engine, received);
+    launch.finish(engine.spawn(comm.handle.bits(), Runner::AnyThread, async {
+        sending.await?;
+        receiving.await
+    })?)
+}
