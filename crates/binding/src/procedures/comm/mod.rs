@@ -1,1 +1,3 @@
 //! Groups, communicators, attributes, topologies and sessions.
+
+pub(crate) mod basics;
