@@ -10,8 +10,8 @@ struct Staging([u8; 16 << 10]);
 
 /// Runs of this mean length are copied one by one, without staging.
 const LONG_RUN: usize = 2048;
-/// A shorter string move fetches the lines that it writes, like any other store.
-const SHORTEST_OVERWRITE: usize = 2048;
+/// For fewer bytes, a string move's start-up costs more than fetching the lines.
+const SHORTEST_OVERWRITE: usize = 8192;
 
 /// Some items of a datatype in a program's memory. Offsets and lengths count packed bytes.
 ///

@@ -215,7 +215,7 @@ impl Messaging {
         let (data, size) = (slot.source(), piece_size(slot.length).min(network.max_payload()));
         while slot.moved < end {
             let (offset, len) = (slot.moved, size.min(end - slot.moved));
-            if !network.send(slot.peer, header, len, Pace::Alone, |payload| data.pack(offset, payload)) {
+            if !network.send(slot.peer, header, len, Pace::Alone, |payload| data.pack_shared(offset, payload)) {
                 return false;
             }
             slot.moved += len;
