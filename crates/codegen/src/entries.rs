@@ -42,8 +42,10 @@ fn entry(text: &mut String, procedure: &Procedure, function: &Function) {
         None => "c_int",
     };
     emit!(text, "#[inline({})]", if function.inline { "always" } else { "never" });
-    emit!(text, "pub unsafe fn call(form: Form{declared}) -> {returns} {{");
-    emit!(text, "let outcome = guard(#[inline(always)] || unsafe {{");
+    // The compiler inlines the body of a guard only if it has one caller, so each entry point gets its own instance.
+    let generics = if function.inline { "<A, const LARGE: bool>" } else { "" };
+    emit!(text, "pub unsafe fn call{generics}(form: Form{declared}) -> {returns} {{");
+    emit!(text, "let outcome = guard(#[inline(always)] move || unsafe {{");
     if !procedure.anytime && procedure.returns.is_none() {
         emit!(text, "require_running()?;");
     }
@@ -132,7 +134,7 @@ fn launch(procedure: &Procedure, arg: impl Fn(&str) -> String) -> String {
 /// The C entry points, generic over the ABI, and the table of them that the public library jumps through.
 pub fn c(built: &[Built]) -> String {
     let (mut text, mut table) = (String::new(), Vec::new());
-    for (procedure, _) in built {
+    for (procedure, function) in built {
         for (name, large) in procedure.forms() {
             let (mut declared, mut passed) = (Vec::new(), String::new());
             for (index, parameter) in procedure.parameters.iter().enumerate() {
@@ -145,7 +147,8 @@ pub fn c(built: &[Built]) -> String {
                     .push(format!("a{index}: {}", if by_value { rust_type(parameter.kind, large) } else { "Word" }));
                 passed += &format!(", a{index}.into()");
             }
-            let call = format!("{}::call(const {{ Form::c::<A>({large}) }}{passed})", procedure.name.to_lowercase());
+            let generics = if function.inline { format!("::<A, {large}>") } else { String::new() };
+            let call = format!("{}::call{generics}(const {{ Form::c::<A>({large}) }}{passed})", procedure.name.to_lowercase());
             let (returns, call) = match procedure.returns.map(|kind| rust_type(kind, large)) {
                 Some("A::Handle") => ("A::Handle", format!("A::narrow({call})")),
                 Some("c_int") => ("c_int", format!("{call} as c_int")),
@@ -154,7 +157,7 @@ pub fn c(built: &[Built]) -> String {
             let declared = declared.join(", ");
             emit!(
                 text,
-                "unsafe extern \"C\" fn MPI_{name}<A: CAbi>({declared}) -> {returns} {{ unsafe {{ {call} }} }}"
+                "unsafe extern \"C-unwind\" fn MPI_{name}<A: CAbi>({declared}) -> {returns} {{ unsafe {{ {call} }} }}"
             );
             table.push(format!("MPI_{name}::<A> as *const ()"));
         }

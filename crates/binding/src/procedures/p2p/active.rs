@@ -17,11 +17,17 @@ pub(super) struct Active {
 pub(super) type Retired = (Outcome, Handle);
 
 impl Active {
+    /// The engine's request behind a handle that has no object.
+    #[inline(always)]
+    pub fn transient(handle: Handle) -> Option<volley_engine::Request> {
+        handle.payload(HandleKind::Transient).map(volley_engine::Request::from_bits)
+    }
+
     /// `None` for a null or inactive request.
     #[inline(always)]
     pub fn of(handle: Handle) -> Result<Option<Self>> {
-        if let Some(bits) = handle.payload(HandleKind::Transient) {
-            return Ok(Some(Self { inner: volley_engine::Request::from_bits(bits), object: None, handle }));
+        if let Some(inner) = Self::transient(handle) {
+            return Ok(Some(Self { inner, object: None, handle }));
         }
         if handle == Request::NULL {
             return Ok(None);

@@ -25,7 +25,7 @@ impl Manner {
     }
 
     /// The outcome of a request. It blocks only if that has not ended.
-    #[inline(always)]
+    #[inline(never)]
     fn conclude(self, handle: Handle) -> Result<Retired> {
         match Active::of(handle)? {
             None => Ok((Outcome::EMPTY, handle)),
@@ -53,7 +53,14 @@ impl Manner {
     ) -> Result {
         let mut first_failure = None;
         for (place, index) in indices.enumerate() {
-            let result = self.conclude_at(requests, index)?.deliver(statuses.at(place));
+            let result = match Active::transient(requests.get(index)?) {
+                Some(request) if self != Self::Inspect => {
+                    let completion = runtime::engine().wait(request)?;
+                    requests.set(index, Request::NULL)?;
+                    Outcome::from(completion).deliver(statuses.at(place))
+                }
+                _ => self.conclude_at(requests, index)?.deliver(statuses.at(place)),
+            };
             if result.is_err() || first_failure.is_some() {
                 first_failure = note_error(statuses, place, index, result, first_failure);
             }
@@ -82,6 +89,11 @@ fn has_ended(handle: Handle) -> Result<Option<bool>> {
 
 #[inline(always)]
 pub fn wait(request: InOut<Handle>, status: StatusRef) -> Result {
+    if let Some(transient) = Active::transient(request.get()?) {
+        let completion = runtime::engine().wait(transient)?;
+        request.set(Request::NULL)?;
+        return Outcome::from(completion).deliver(status);
+    }
     let (outcome, left) = Manner::Wait.conclude(request.get()?)?;
     request.set(left)?;
     outcome.deliver(status)
