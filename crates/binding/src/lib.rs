@@ -4,8 +4,6 @@
 //! the procedure table the entry points that convert the caller's arguments to the types that each function asks
 //! for (`args`). A face describes its layouts and constants by implementing [`Abi`].
 
-#![allow(dead_code)]
-
 mod abi;
 mod args;
 mod codes;

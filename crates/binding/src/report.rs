@@ -77,7 +77,10 @@ impl Call<'_> {
                 let (mut object, mut code) = (form.export(kind, owner), form.export(Kind::Error, error.code) as c_int);
                 // SAFETY: the handlers of all four kinds of object have this type. One in C++ may throw.
                 unsafe {
-                    callback.function::<unsafe extern "C-unwind" fn(*mut Word, *mut c_int, ...)>()(&mut object, &mut code)
+                    callback.function::<unsafe extern "C-unwind" fn(*mut Word, *mut c_int, ...)>()(
+                        &mut object,
+                        &mut code,
+                    )
                 };
             }
         }

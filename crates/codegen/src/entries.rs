@@ -148,7 +148,8 @@ pub fn c(built: &[Built]) -> String {
                 passed += &format!(", a{index}.into()");
             }
             let generics = if function.inline { format!("::<A, {large}>") } else { String::new() };
-            let call = format!("{}::call{generics}(const {{ Form::c::<A>({large}) }}{passed})", procedure.name.to_lowercase());
+            let call =
+                format!("{}::call{generics}(const {{ Form::c::<A>({large}) }}{passed})", procedure.name.to_lowercase());
             let (returns, call) = match procedure.returns.map(|kind| rust_type(kind, large)) {
                 Some("A::Handle") => ("A::Handle", format!("A::narrow({call})")),
                 Some("c_int") => ("c_int", format!("{call} as c_int")),

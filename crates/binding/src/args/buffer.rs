@@ -1,5 +1,8 @@
 //! The caller's data.
 
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
 use volley_datatype::Buffer;
 
 use super::{Arg, Decode, Param, Take, source};
@@ -133,5 +136,29 @@ macro_rules! from_span {
 from_span! {
     Address: |address, _| Ok(address);
     Items: |address, span| Items::at(address, span);
-    Buffer: |address, span| Items::at(address, span)?.buffer();
+    Buffer: |address, span| buffer_at(address, span);
+}
+
+/// By predefined handle, the size of a datatype without gaps that has been used before. Otherwise 0.
+static PLAIN_SIZES: [AtomicU8; 256] = [const { AtomicU8::new(0) }; _];
+
+/// Most messages are arrays of a predefined type, for which one byte of a table replaces the datatype's object.
+#[inline(always)]
+fn buffer_at(address: Address, span: source::Span) -> Result<Buffer> {
+    let (count, handle) = (span.1.word as usize, span.2.handle());
+    let known = PLAIN_SIZES.get(handle.bits().wrapping_sub(consts::DATATYPE_NULL.bits()) as usize);
+    let size = known.map_or(0, |size| usize::from(size.load(Relaxed)));
+    if size != 0 && count <= isize::MAX as usize >> u8::BITS && address.address as usize >= FIRST_PAGE_END {
+        // SAFETY: as in `Items::buffer`.
+        return Ok(unsafe { Buffer::contiguous(address.pointer(), count * size) });
+    }
+    std::hint::cold_path();
+    let items = Items::at(address, span)?;
+    if size == 0
+        && let Some(known) = known
+        && items.datatype.map.is_contiguous()
+    {
+        known.store(u8::try_from(items.datatype.map.size()).unwrap_or(0), Relaxed);
+    }
+    items.buffer()
 }
