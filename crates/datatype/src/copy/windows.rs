@@ -11,8 +11,8 @@ const WIDTH: usize = 64;
 const FEWEST_RUNS: usize = 32;
 /// With fewer runs than this in a window, moving them one by one is as fast.
 const FEWEST_RUNS_PER_WINDOW: usize = 3;
-/// How far ahead unpacking asks for packed bytes, which usually come from another core's cache.
-const PREFETCH_DISTANCE: usize = 2048;
+/// How many windows ahead the source is prefetched. The hardware alone does not keep up with these loops.
+const PREFETCH_DISTANCE: isize = 48;
 
 /// The data among the 64 bytes from a record's start.
 #[derive(Clone, Copy)]
@@ -58,11 +58,11 @@ impl Window {
         let len = self.mask.count_ones() as usize;
         // What follows the packed bytes may be a slot that another core is filling, so prefetching stops at their end.
         let last = packed.wrapping_add(count * len).wrapping_sub(1);
+        let ahead = PREFETCH_DISTANCE.wrapping_mul(if PACKS { places.stride().unwrap_or(0) } else { len as isize });
         for address in places.take(count) {
-            if !PACKS {
-                _mm_prefetch::<_MM_HINT_T0>(packed.wrapping_add(PREFETCH_DISTANCE).min(last).cast());
-            }
             let (from, to) = super::ends::<PACKS>(address, packed);
+            let wanted = from.wrapping_offset(ahead);
+            _mm_prefetch::<_MM_HINT_T0>(if PACKS { wanted } else { wanted.min(last) }.cast());
             // SAFETY: the masks select the window's data and its packed bytes, for which the caller vouches.
             unsafe {
                 let data = _mm512_maskz_loadu_epi8(from_mask, from.cast());
