@@ -1,5 +1,12 @@
 //! Context ids, which keep the traffic of communicators apart.
+//!
+//! Where the members share no parent, one of them numbers the id and tells the others. A child of a communicator
+//! needs no message at all: its id is a hash of the parent's id and of the child's place among its siblings. Such
+//! ids have 125 bits, so even among 10^12 of them the chance that any two are equal is about 10^-14.
 
+use std::hash::Hash;
+
+use siphasher::sip128::{Hasher128, SipHasher13};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::{JobId, Process};
@@ -10,7 +17,7 @@ pub enum Traffic {
     Program,
     Collective,
     Partitioned,
-    /// Constructors that only some of the members call.
+    /// Between the leaders who join two groups.
     Construction,
     /// Collectives within the local group of an intercommunicator.
     Local,
@@ -18,20 +25,19 @@ pub enum Traffic {
 
 const KINDS: u64 = 8;
 /// The serial numbers below this are those of contexts that need no exchange.
-const FIRST_MADE: u64 = 3;
+const FIRST_MADE: u64 = 2;
 
-/// The process that made the id, and that process's count. An id is never used again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout)]
+/// An id is never used again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Context {
-    job: u32,
-    rank: u32,
+    origin: u64,
     serial: u64,
 }
 
 impl Context {
     fn numbered(leader: Process, number: u64) -> Self {
-        Context { job: leader.job.0, rank: leader.rank, serial: number * KINDS }
+        Context { origin: u64::from(leader.job.0) << 32 | u64::from(leader.rank), serial: number * KINDS }
     }
 
     /// Of a job's `MPI_COMM_WORLD`.
@@ -44,13 +50,17 @@ impl Context {
         Context::numbered(process, 1)
     }
 
-    /// In which a job's processes meet when they have no communicator in common yet.
-    pub fn of_meetings(job: JobId) -> Self {
-        Context::numbered(Process { job, rank: 0 }, 2)
-    }
-
     pub(crate) fn made_by(leader: Process, count: u64) -> Self {
         Context::numbered(leader, FIRST_MADE + count)
+    }
+
+    /// The id that every process computes from this one and an equal `label`.
+    #[inline]
+    pub fn derive(self, label: impl Hash) -> Self {
+        let mut hasher = SipHasher13::new_with_keys(self.origin, self.serial);
+        label.hash(&mut hasher);
+        let hash = hasher.finish128();
+        Context { origin: hash.h1, serial: hash.h2 }.with(Traffic::Program)
     }
 
     /// The sibling context for another kind of traffic.

@@ -1,41 +1,106 @@
-//! Communicators, and the groups and contexts that they are made of.
+//! Communicators, and the groups, contexts and topologies that they are made of.
 
+mod cartesian;
 mod context;
+mod dims;
+mod exchange;
+mod graph;
 mod group;
+mod hardware;
+mod inter;
+mod meeting;
+mod split;
+#[cfg(test)]
+mod tests;
+mod topology;
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+pub use cartesian::{Dimension, Grid};
 pub use context::{Context, Traffic};
-pub use group::Group;
+pub use dims::fill_dims;
+pub use graph::{Edge, Graph, Weights};
+pub use group::{Group, Likeness};
+pub use hardware::{Criterion, Resource};
+pub use inter::Bridge;
+pub use topology::{Neighbors, Shape};
 
-use crate::{Channel, Engine, Process, coll};
+use crate::{Channel, Engine, Error, ErrorClass, Process, Result, coll};
+use topology::Topology;
 
 /// A communicator. It dereferences to the channel of the program's own messages.
+///
+/// Its constructors are collective: all members call them in one order, even those that send no message.
 pub struct Comm {
     program: Channel,
     rank: u32,
     group: Group,
-    is_inter: bool,
     context: Context,
+    is_inter: bool,
+    topology: Option<Arc<Topology>>,
+    /// How many constructors have been called on it.
+    litters: AtomicU64,
     /// The channels of the other kinds of traffic, opened on first use.
     internal: [OnceLock<Channel>; 4],
     pub(crate) collectives: coll::State,
 }
 
+/// The communicators that one call of a constructor makes.
+#[derive(Clone, Copy)]
+struct Litter<'a> {
+    parent: &'a Comm,
+    number: u64,
+}
+
+impl Litter<'_> {
+    /// The child of `group`, if this process is a member. The groups of a litter are disjoint.
+    fn child(self, group: Group, remote: Option<Group>, topology: Option<Arc<Topology>>) -> Option<Arc<Comm>> {
+        let engine = self.parent.engine();
+        let rank = group.rank_of(engine.process())?;
+        let leader = group.process(0).min(remote.as_ref().unwrap_or(&group).process(0));
+        let context = self.parent.context.derive((self.number, leader));
+        Some(Comm::assemble(engine.clone(), context, group, rank, remote, topology))
+    }
+
+    /// The only child, which has all of the parent's members.
+    fn twin(self, topology: Option<Arc<Topology>>) -> Arc<Comm> {
+        let parent = self.parent;
+        self.child(parent.group.clone(), parent.remote_group().cloned(), topology).expect("this process is a member")
+    }
+}
+
 impl Comm {
     /// A communicator in which this process is `rank` of `group`; an intercommunicator if there is a `remote` group.
     pub fn new(engine: Arc<Engine>, context: Context, group: Group, rank: u32, remote: Option<Group>) -> Arc<Comm> {
-        let is_inter = remote.is_some();
-        let program = Channel::open(engine, context, rank as i32, remote.unwrap_or_else(|| group.clone()));
-        let (internal, collectives) = Default::default();
-        Arc::new(Comm { program, rank, group, is_inter, context, internal, collectives })
+        Comm::assemble(engine, context, group, rank, remote, None)
+    }
+
+    fn assemble(
+        engine: Arc<Engine>,
+        context: Context,
+        group: Group,
+        rank: u32,
+        remote: Option<Group>,
+        topology: Option<Arc<Topology>>,
+    ) -> Arc<Comm> {
+        Arc::new(Comm {
+            is_inter: remote.is_some(),
+            program: Channel::open(engine, context, rank as i32, remote.unwrap_or_else(|| group.clone())),
+            rank,
+            group,
+            context,
+            topology,
+            litters: AtomicU64::new(0),
+            internal: Default::default(),
+            collectives: Default::default(),
+        })
     }
 
     /// `MPI_COMM_WORLD`. An engine has one.
     pub fn world(engine: &Arc<Engine>) -> Arc<Comm> {
         let me = engine.process();
-        let group = Group::consecutive(Process { rank: 0, ..me }, engine.job_size());
-        Comm::new(engine.clone(), Context::of_world(me.job), group, me.rank, None)
+        Comm::new(engine.clone(), Context::of_world(me.job), engine.job_group(), me.rank, None)
     }
 
     /// `MPI_COMM_SELF`. An engine has one.
@@ -61,9 +126,35 @@ impl Comm {
         &self.group
     }
 
+    pub fn remote_group(&self) -> Option<&Group> {
+        self.is_inter().then(|| self.peers())
+    }
+
+    #[inline]
+    pub fn context(&self) -> Context {
+        self.context
+    }
+
     #[inline]
     pub fn is_inter(&self) -> bool {
         self.is_inter
+    }
+
+    /// Refuses an intercommunicator.
+    pub fn require_intra(&self) -> Result<()> {
+        if self.is_inter() {
+            return Err(Error::new(ErrorClass::Comm, "this call does not take an intercommunicator")
+                .with_cure("pass an intracommunicator; MPI_Intercomm_merge makes one"));
+        }
+        Ok(())
+    }
+
+    /// The remote group. Refuses an intracommunicator.
+    pub fn require_inter(&self) -> Result<&Group> {
+        self.remote_group().ok_or_else(|| {
+            Error::new(ErrorClass::Comm, "this call needs an intercommunicator, and was given an intracommunicator")
+                .with_cure("ask MPI_Comm_test_inter first")
+        })
     }
 
     /// The channel for one kind of traffic.
@@ -75,6 +166,23 @@ impl Comm {
             Channel::open(self.engine().clone(), self.context.with(traffic), self.rank as i32, peers.clone())
         })
     }
+
+    fn next_litter(&self) -> Litter<'_> {
+        Litter { parent: self, number: self.litters.fetch_add(1, Relaxed) }
+    }
+
+    /// A communicator with the same groups and topology. It costs no message and constant memory.
+    pub fn dup(&self) -> Arc<Comm> {
+        self.next_litter().twin(self.topology.clone())
+    }
+
+    /// How alike the local and the remote groups are.
+    pub fn likeness(&self, other: &Comm) -> Likeness {
+        if self.is_inter() != other.is_inter() {
+            return Likeness::Different;
+        }
+        self.group.likeness(&other.group).max(self.peers().likeness(other.peers()))
+    }
 }
 
 impl std::ops::Deref for Comm {
@@ -83,5 +191,12 @@ impl std::ops::Deref for Comm {
     #[inline(always)]
     fn deref(&self) -> &Channel {
         &self.program
+    }
+}
+
+impl Engine {
+    /// All processes of this job.
+    pub fn job_group(&self) -> Group {
+        Group::consecutive(Process { rank: 0, ..self.process() }, self.job_size())
     }
 }
