@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::{Arg, Take, source};
+use super::{Arg, InOut, Take, source};
 use crate::abi::Limit;
 use crate::error::Result;
 
@@ -34,6 +34,12 @@ impl Text {
     pub fn set(&self, text: impl AsRef<[u8]>) -> Result<usize> {
         let limit = self.1.expect("no constant bounds this string, so it needs set_within");
         self.set_within(self.0.form.abi().limit(limit), text)
+    }
+
+    /// Writes as much as `room` allows, and sets that to the size that the whole string needs, with its terminator.
+    pub fn set_sized(&self, room: &InOut<usize>, text: impl AsRef<[u8]>) -> Result {
+        self.set_within(room.get()?, &text)?;
+        room.set(text.as_ref().len() + 1)
     }
 
     /// Writes at most `room` bytes with the terminator, and returns the length written.

@@ -14,6 +14,7 @@ pub struct Datatype {
     pub map: volley_datatype::Datatype,
     pub committed: AtomicBool,
     pub name: Name,
+    pub attributes: Attributes,
 }
 
 object!(Datatype {
@@ -32,7 +33,7 @@ object!(Datatype {
 
 impl Datatype {
     pub fn new(map: volley_datatype::Datatype, committed: bool) -> Self {
-        Self { map, committed: committed.into(), name: Name::default() }
+        Self { map, committed: committed.into(), name: Name::default(), attributes: Attributes::default() }
     }
 
     #[inline(always)]
@@ -72,5 +73,13 @@ impl Datatype {
             Handle::insert::<Self>(Self::new(volley_datatype::Datatype::new(Constructor::Fortran(kind))?, true))?;
         kinds.insert(kind, handle);
         Ok(handle)
+    }
+}
+
+impl Attributed for Datatype {
+    const PARAMETER: Kind = Kind::Datatype;
+
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
     }
 }

@@ -2,11 +2,13 @@
 
 #![allow(unused_imports)]
 
+mod attributes;
 mod comm;
 mod datatype;
 mod errhandler;
 mod file;
 mod group;
+mod hints;
 mod info;
 mod name;
 mod op;
@@ -15,11 +17,13 @@ mod send_buffer;
 mod session;
 mod win;
 
+pub use attributes::{AttributeValue, Attributed, Attributes, Key};
 pub use comm::Comm;
 pub use datatype::Datatype;
 pub use errhandler::{Action, Errhandler, HandlerSlot};
 pub use file::File;
 pub use group::Group;
+pub use hints::CommHints;
 pub use info::Info;
 pub use name::Name;
 pub use op::Op;

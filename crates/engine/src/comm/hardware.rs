@@ -6,8 +6,10 @@ use volley_bootstrap::topology::{Level, Topology, allowed_cpus};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Comm;
-use super::split::NO_COLOR;
-use crate::{Engine, Result};
+use crate::{Engine, Process, Result};
+
+/// The colour of a process that joins no new communicator.
+const NO_COLOR: u64 = u64::MAX;
 
 /// A kind of hardware that processes can share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,9 +69,8 @@ pub enum Criterion {
     Sharing(Resource),
     /// The largest resource that the parent's members do not all share.
     Unguided,
-    Color(u32),
-    /// This process joins none.
-    Nothing,
+    /// A process set, by its first member.
+    Led(Process),
 }
 
 /// A colour for each resource, so that one exchange serves every criterion.
@@ -82,25 +83,29 @@ struct Wish {
 
 impl Comm {
     /// Like [`split`](Self::split). It also tells which resource the new communicator's members share.
-    pub async fn split_by(&self, criterion: Criterion, key: i32) -> Result<Option<(Arc<Comm>, Option<Resource>)>> {
+    pub async fn split_by(
+        &self,
+        criterion: Option<Criterion>,
+        key: i32,
+    ) -> Result<Option<(Arc<Comm>, Option<Resource>)>> {
         let litter = self.next_litter();
         let colors = match criterion {
-            Criterion::Sharing(resource) => [resource.color(self.engine()); _],
-            Criterion::Unguided => Resource::ALL.map(|resource| resource.color(self.engine())),
-            Criterion::Color(color) => [color.into(); _],
-            Criterion::Nothing => [NO_COLOR; _],
+            Some(Criterion::Sharing(resource)) => [resource.color(self.engine()); _],
+            Some(Criterion::Unguided) => Resource::ALL.map(|resource| resource.color(self.engine())),
+            Some(Criterion::Led(leader)) => [u64::from(leader.job.0) << 32 | u64::from(leader.rank); _],
+            None => [NO_COLOR; _],
         };
         let wishes = self.gather_from_all(Wish { colors, key: key.into() }).await?;
         let divides = |&index: &usize| {
             wishes.local.iter().chain(&wishes.remote).any(|other| other.colors[index] != colors[index])
         };
         let (index, resource) = match criterion {
-            Criterion::Sharing(resource) => (0, Some(resource)),
-            Criterion::Unguided => match (0..colors.len()).find(divides) {
+            Some(Criterion::Sharing(resource)) => (0, Some(resource)),
+            Some(Criterion::Unguided) => match (0..colors.len()).find(divides) {
                 Some(index) => (index, Some(Resource::ALL[index])),
                 None => return Ok(None),
             },
-            Criterion::Color(_) | Criterion::Nothing => (0, None),
+            Some(Criterion::Led(_)) | None => (0, None),
         };
         let color = colors[index];
         let key = |other: &Wish| (color != NO_COLOR && other.colors[index] == color).then_some(other.key as i32);

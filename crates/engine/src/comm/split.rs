@@ -9,9 +9,6 @@ use super::exchange::Gathered;
 use super::{Comm, Group, Litter};
 use crate::{Error, ErrorClass, Result};
 
-/// The colour of a process that joins no new communicator.
-pub(super) const NO_COLOR: u64 = u64::MAX;
-
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Wish {

@@ -46,19 +46,19 @@ impl Comm {
     }
 
     /// This process's rank in a topology of `size` processes, which takes the first ranks and keeps their order.
-    pub fn place_among(&self, size: u64) -> Result<Option<u32>> {
+    pub fn place_among(&self, size: u32) -> Result<Option<u32>> {
         self.require_intra()?;
-        if size > self.size().into() {
+        if size > self.size() {
             let cause = format!("the topology needs {size} ranks, but the communicator has {}", self.size());
             return Err(Error::new(ErrorClass::Arg, cause).with_cure("start more ranks, or make the topology smaller"));
         }
-        Ok(Some(self.rank).filter(|&rank| u64::from(rank) < size))
+        Ok(Some(self.rank).filter(|&rank| rank < size))
     }
 
     /// The child of the first `size` ranks.
     pub(super) fn lay_out(&self, size: u32, topology: impl FnOnce(u32) -> Topology) -> Result<Option<Arc<Comm>>> {
         let litter = self.next_litter();
-        Ok(self.place_among(size.into())?.and_then(|rank| {
+        Ok(self.place_among(size)?.and_then(|rank| {
             let group: Group = if size == self.size() { self.group.clone() } else { self.group.select(0..size) };
             litter.child(group, None, Some(Arc::new(topology(rank))))
         }))

@@ -1,3 +1,10 @@
-//! Groups, communicators, attributes, topologies and sessions.
+//! Groups, communicators, attributes, topologies, info objects and sessions.
 
+pub(crate) mod attributes;
 pub(crate) mod basics;
+pub(crate) mod cartesian;
+pub(crate) mod constructors;
+pub(crate) mod graphs;
+pub(crate) mod groups;
+pub(crate) mod info;
+pub(crate) mod sessions;

@@ -46,6 +46,8 @@ fn start(level: ThreadLevel) -> Result {
 pub fn finalize() -> Result {
     world()?;
     ensure!(!FINALIZED.load(Relaxed), ERR_OTHER, "MPI_Finalize has been called before");
+    // Delete functions run while all of MPI still works.
+    [consts::COMM_SELF, consts::COMM_WORLD].into_iter().try_for_each(Attributes::clear::<Comm>)?;
     runtime::release_world(&consts::COMM_WORLD.get::<Comm>()?.inner)?;
     for handle in [consts::COMM_WORLD, consts::COMM_SELF] {
         handle.define::<Comm>(None);

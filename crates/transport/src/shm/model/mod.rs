@@ -100,7 +100,8 @@ fn a_bell_wakes_every_sleeping_thread() {
             if writers_fence {
                 bell.make_writers_fence();
             }
-            let sleepers = [(); 2].map(|()| thread::spawn(move || sleep_until(bell, || flag.word(0).load(Relaxed) == 1)));
+            let sleepers =
+                [(); 2].map(|()| thread::spawn(move || sleep_until(bell, || flag.word(0).load(Relaxed) == 1)));
             flag.word(0).store(1, Relaxed);
             bell.ring();
             sleepers.into_iter().for_each(|sleeper| sleeper.join().unwrap());
