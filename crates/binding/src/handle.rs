@@ -124,6 +124,13 @@ pub(crate) use object;
 static PREDEFINED: [AtomicPtr<()>; HandleKind::Datatype.predefined().end as usize] =
     [const { AtomicPtr::new(ptr::null_mut()) }; _];
 
+/// Holds a count of a predefined object until exit, where leak checkers can see it.
+fn keep_for_ever<T: Object>(object: Arc<T>) -> *const T {
+    static KEPT: std::sync::Mutex<Vec<Arc<dyn Send + Sync>>> = std::sync::Mutex::new(Vec::new());
+    crate::prelude::lock(&KEPT).push(object.clone());
+    Arc::into_raw(object)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Handle(u32);
 
@@ -212,22 +219,16 @@ impl Handle {
     #[cold]
     #[inline(never)]
     fn make_predefined<T: Object>(self) -> Option<ptr::NonNull<T>> {
-        let made = Arc::into_raw(Arc::new(T::predefined(self)?)).cast_mut();
+        let made = keep_for_ever(Arc::new(T::predefined(self)?)).cast_mut().cast();
         // ORDERING(predefined): pairs with the load in `address`.
-        match PREDEFINED[self.0 as usize].compare_exchange(ptr::null_mut(), made.cast(), AcqRel, Acquire) {
-            Ok(_) => ptr::NonNull::new(made),
-            Err(first) => {
-                // SAFETY: another thread was first, so ours was never shared.
-                drop(unsafe { Arc::from_raw(made) });
-                ptr::NonNull::new(first.cast())
-            }
-        }
+        let first = PREDEFINED[self.0 as usize].compare_exchange(ptr::null_mut(), made, AcqRel, Acquire).err();
+        ptr::NonNull::new(first.unwrap_or(made).cast())
     }
 
     /// Puts an object behind this predefined handle, or none. An earlier one is never dropped.
     pub(crate) fn define<T: Object>(self, object: Option<Arc<T>>) {
         assert!(T::KIND.predefined().contains(&self.0));
-        let object = object.map_or(ptr::null(), Arc::into_raw);
+        let object = object.map_or(ptr::null(), keep_for_ever);
         // ORDERING(predefined): pairs with the load in `address`.
         PREDEFINED[self.0 as usize].store(object.cast_mut().cast(), Release);
     }
