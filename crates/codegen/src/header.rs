@@ -8,7 +8,7 @@ use crate::procedures::{Direction, Parameter, Procedure};
 pub fn header(procedures: &[Procedure], sections: &[Section]) -> String {
     let mut prototypes = String::new();
     for prefix in ["MPI_", "PMPI_"] {
-        for procedure in procedures.iter().filter(|procedure| !procedure.fortran) {
+        for procedure in procedures {
             for (name, large) in procedure.forms() {
                 let returns = procedure.returns.map_or("int", |kind| kind.c_type(large));
                 emit!(prototypes, "VOLLEY_API {returns} {prefix}{name}({});", parameters(procedure, large));

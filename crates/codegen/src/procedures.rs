@@ -30,8 +30,8 @@ pub struct Procedure {
     /// The name without `MPI_`.
     pub name: &'static str,
     pub parameters: Vec<Parameter>,
-    /// Converts to or from Fortran, which the standard ABI leaves out.
-    pub fortran: bool,
+    /// No longer in the standard.
+    pub removed: bool,
     pub(crate) anytime: bool,
     pub(crate) variadic: bool,
     /// What it returns, unless that is an error code.
@@ -65,7 +65,7 @@ fn procedure(row: &'static str) -> Procedure {
     Procedure {
         name: words.next().expect("a row starts with a name"),
         parameters: words.map(parameter).collect(),
-        fortran: has("fortran"),
+        removed: has("removed"),
         anytime: has("anytime"),
         variadic: has("variadic"),
         returns: flags.split(' ').find_map(|flag| flag.strip_prefix("returns=")).map(Kind::named),

@@ -32,7 +32,7 @@ fn row(procedure: &Procedure) -> String {
 
 #[test]
 fn the_table_has_the_procedures_and_parameters_of_the_standard() {
-    let ours: BTreeSet<_> = procedures().iter().map(row).collect();
+    let ours: BTreeSet<_> = procedures().iter().filter(|procedure| !procedure.removed).map(row).collect();
     let theirs: BTreeSet<_> = forum("rows").lines().map(str::to_owned).collect();
     assert_eq!(ours.symmetric_difference(&theirs).collect::<Vec<_>>(), [""; 0]);
     assert_eq!(ours.len(), 531);
@@ -41,8 +41,8 @@ fn the_table_has_the_procedures_and_parameters_of_the_standard() {
 /// C rejects a second declaration whose types differ from the first.
 #[test]
 fn the_header_declares_the_prototypes_of_the_standard() {
-    let in_abi = procedures().into_iter().filter(|procedure| !procedure.fortran);
-    let names: BTreeSet<_> = in_abi.flat_map(|procedure| procedure.forms()).map(|(name, _)| name).collect();
+    let current = procedures().into_iter().filter(|procedure| !procedure.removed);
+    let names: BTreeSet<_> = current.flat_map(|procedure| procedure.forms()).map(|(name, _)| name).collect();
     let mut source = String::from("#include <mpi.h>\nvoid declared(void) {\n");
     names.iter().for_each(|name| source += &format!("(void)MPI_{name}, (void)PMPI_{name};\n"));
     source += "}\n";
@@ -54,7 +54,7 @@ fn the_header_declares_the_prototypes_of_the_standard() {
             compared += 1;
         }
     }
-    assert_eq!((names.len(), compared), (662, 662));
+    assert_eq!((names.len(), compared), (690, 690));
     let file = scratch("prototypes").join("prototypes.c");
     fs::write(&file, source).unwrap();
     succeed(Command::new(prefix().join("bin/mpicc")).args(["-fsyntax-only", "-w"]).arg(file));

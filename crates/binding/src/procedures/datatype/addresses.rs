@@ -5,6 +5,7 @@ use crate::prelude::*;
 pub fn get_address(location: Arg, address: Out<i64>) -> Result {
     address.set(location.address())
 }
+pub use self::get_address as address;
 
 pub fn aint_add(base: i64, disp: i64) -> i64 {
     base.wrapping_add(disp)

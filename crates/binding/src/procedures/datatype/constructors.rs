@@ -15,7 +15,7 @@ fn create(form: Form, constructor: Constructor, newtype: Out<Handle>) -> Result 
 
 /// Strides and displacements are in bytes where the procedure declares them as addresses.
 fn unit_of(arg: Arg) -> Unit {
-    if arg.kind() == Kind::Extent { Unit::Bytes } else { Unit::Extents }
+    if matches!(arg.kind(), Kind::Extent | Kind::Aint) { Unit::Bytes } else { Unit::Extents }
 }
 
 pub fn type_contiguous(form: Form, count: i64, oldtype: &Datatype, newtype: Out<Handle>) -> Result {
@@ -150,3 +150,7 @@ pub fn type_create_darray(
         newtype,
     )
 }
+
+pub use self::{
+    type_create_hindexed as type_hindexed, type_create_hvector as type_hvector, type_create_struct as type_struct,
+};

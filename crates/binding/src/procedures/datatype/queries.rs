@@ -27,3 +27,15 @@ pub fn type_set_name(datatype: &Datatype, type_name: &[u8]) -> Result {
     datatype.name.set(type_name);
     Ok(())
 }
+
+pub fn type_extent(datatype: &Datatype, extent: Out<isize>) -> Result {
+    extent.set(datatype.map.extent())
+}
+
+pub fn type_lb(datatype: &Datatype, displacement: Out<isize>) -> Result {
+    displacement.set(datatype.map.lb())
+}
+
+pub fn type_ub(datatype: &Datatype, displacement: Out<isize>) -> Result {
+    displacement.set(datatype.map.lb() + datatype.map.extent())
+}

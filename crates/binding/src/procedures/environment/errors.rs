@@ -89,6 +89,11 @@ pub fn session_get_errhandler(session: &Session, errhandler: Out<Handle>) -> Res
     errhandler.set(session.errhandler.get().give()?)
 }
 
+pub use self::{
+    comm_create_errhandler as errhandler_create, comm_get_errhandler as errhandler_get,
+    comm_set_errhandler as errhandler_set,
+};
+
 fn slot_of_file(file: Option<&File>) -> &HandlerSlot {
     file.map_or(HandlerSlot::for_files(), |file| &file.errhandler)
 }

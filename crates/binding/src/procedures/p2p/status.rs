@@ -33,3 +33,35 @@ pub fn status_set_error(status: StatusRef, err: i32) -> Result {
 pub fn status_set_cancelled(status: StatusRef, flag: bool) -> Result {
     status.get().map(|old| status.set(Status { cancelled: flag, ..old }))
 }
+
+pub fn status_c2f(c_status: Arg, f_status: Arg) -> Result {
+    copy(c_status, f_status)
+}
+
+pub fn status_f2c(f_status: Arg, c_status: Arg) -> Result {
+    copy(f_status, c_status)
+}
+
+pub fn status_c2f08(c_status: Arg, f08_status: Arg) -> Result {
+    copy(c_status, f08_status)
+}
+
+pub fn status_f082c(f08_status: Arg, c_status: Arg) -> Result {
+    copy(f08_status, c_status)
+}
+
+pub fn status_f2f08(f_status: Arg, f08_status: Arg) -> Result {
+    copy(f_status, f08_status)
+}
+
+pub fn status_f082f(f08_status: Arg, f_status: Arg) -> Result {
+    copy(f08_status, f_status)
+}
+
+/// In every ABI a status has one layout for C and both Fortran interfaces.
+fn copy(from: Arg, to: Arg) -> Result {
+    let size = from.form().abi().status_size();
+    // SAFETY: both arguments are statuses, and neither is null.
+    unsafe { to.not_null()?.pointer::<u8>().copy_from(from.not_null()?.pointer(), size) };
+    Ok(())
+}
