@@ -45,3 +45,13 @@ impl EntryTable {
         Self(generated::addresses::<A>())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_becomes_an_internal_error() {
+        let error = super::guard::<()>(|| panic!("slot {} is free", 7)).unwrap_err();
+        assert_eq!(error.code, crate::consts::ERR_INTERN);
+        assert!(error.cause.ends_with("slot 7 is free"));
+    }
+}

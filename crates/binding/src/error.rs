@@ -19,17 +19,24 @@ pub struct Details {
     pub cure: Option<String>,
     /// The object whose handler gets the error, where the call's arguments do not tell.
     pub owner: Option<Handle>,
+    /// The program asked for its handler to be called, so the call succeeds if that returns.
+    pub requested: bool,
 }
 
 impl Error {
     #[cold]
     pub fn new(code: i32, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { code, cause: cause.into(), cure: None, owner: None }))
+        Self(Box::new(Details { code, cause: cause.into(), cure: None, owner: None, requested: false }))
     }
 
     #[cold]
     pub fn cure(mut self, cure: impl Into<String>) -> Self {
         self.0.cure = Some(cure.into());
+        self
+    }
+
+    pub fn on_request(mut self) -> Self {
+        self.0.requested = true;
         self
     }
 
@@ -64,6 +71,7 @@ impl From<volley_engine::Error> for Error {
             cause: error.cause().into(),
             cure: error.cure().map(String::from),
             owner: Some(Handle::from_bits(error.owner())),
+            requested: false,
         }))
     }
 }

@@ -7,11 +7,11 @@ use crate::codes;
 use crate::prelude::*;
 
 /// A procedure as it was called.
-pub struct Call<'a> {
+struct Call<'a> {
     /// Without `MPI_` and `_c`.
-    pub name: &'a str,
-    pub form: Form,
-    pub arguments: &'a [(Param, Arg)],
+    name: &'a str,
+    form: Form,
+    arguments: &'a [(Param, Arg)],
 }
 
 /// Hands the error of a failed call to the right handler, and returns the code for the caller.
@@ -25,6 +25,10 @@ pub unsafe fn raise(form: Form, name: &str, params: &[Param], words: &[Word], er
     let argument = |(&param, &word)| (param, unsafe { Arg::new(form, param, word) });
     let arguments: Vec<_> = params.iter().zip(words).map(argument).collect();
     let call = Call { name, form, arguments: &arguments };
+    if error.requested {
+        call.invoke_handler(&error);
+        return consts::SUCCESS;
+    }
     // The tool interface has no error handlers.
     if !name.starts_with("T_") {
         codes::remember(error.code, format!("{}: {}", call.c_name(), error.cause));
@@ -66,7 +70,7 @@ impl Call<'_> {
             .unwrap_or_else(|| (HandlerSlot::default().get(), Comm::NULL))
     }
 
-    pub fn invoke_handler(&self, error: &Error) {
+    fn invoke_handler(&self, error: &Error) {
         let (handler, owner) = self.handler(error);
         match handler.action {
             Action::Return => {}

@@ -70,3 +70,10 @@ fn a_profiler_overrides_a_procedure_whether_linked_or_preloaded() {
     assert_eq!(succeed(Command::new(plain).env("LD_PRELOAD", &library).env_remove("LD_LIBRARY_PATH")), "3 sends\n");
     fs::remove_dir_all(folder).unwrap();
 }
+
+#[test]
+fn an_error_handler_in_cpp_may_throw() {
+    let program = scratch("throwing").join("throwing");
+    succeed(Command::new(prefix().join("bin/mpicxx")).args(["fixtures/throwing.cpp", "-o"]).arg(&program));
+    succeed(&mut mpirun(prefix(), "1", &program));
+}

@@ -2,7 +2,6 @@
 
 use crate::codes;
 use crate::prelude::*;
-use crate::report::Call;
 
 pub fn error_class(errorcode: i32, errorclass: Out<i32>) -> Result {
     errorclass.set(codes::class(errorcode)?)
@@ -99,28 +98,26 @@ fn slot_of_file(file: Option<&File>) -> &HandlerSlot {
 }
 
 pub fn comm_call_errhandler(comm: Arg, errorcode: i32) -> Result {
-    call_handler::<Comm>("Comm_call_errhandler", comm, errorcode)
+    call_handler::<Comm>(comm, errorcode)
 }
 
 pub fn win_call_errhandler(win: Arg, errorcode: i32) -> Result {
-    call_handler::<Win>("Win_call_errhandler", win, errorcode)
+    call_handler::<Win>(win, errorcode)
 }
 
 pub fn file_call_errhandler(fh: Arg, errorcode: i32) -> Result {
-    call_handler::<File>("File_call_errhandler", fh, errorcode)
+    call_handler::<File>(fh, errorcode)
 }
 
 pub fn session_call_errhandler(session: Arg, errorcode: i32) -> Result {
-    call_handler::<Session>("Session_call_errhandler", session, errorcode)
+    call_handler::<Session>(session, errorcode)
 }
 
-/// The call itself succeeds if the handler returns.
-fn call_handler<T: Object>(name: &str, object: Arg, code: i32) -> Result {
+fn call_handler<T: Object>(object: Arg, code: i32) -> Result {
     if (object.kind(), object.handle()) != (Kind::File, File::NULL) {
         <&T as crate::args::Decode>::decode(object)?;
     }
     let text = codes::text(code).unwrap_or_default();
     let error = Error::new(code, format!("the program raised the error \"{}\"", String::from_utf8_lossy(&text)));
-    Call { name, form: object.form(), arguments: &[] }.invoke_handler(&error.on(object.handle()));
-    Ok(())
+    Err(error.on(object.handle()).on_request())
 }
