@@ -63,7 +63,7 @@ pub fn group_range_excl(group: &Group, ranges: Vec<i64>, newgroup: Out<Handle>) 
 fn in_ranges(group: &Group, ranges: &[i64]) -> Result<volley_engine::Group> {
     let (ranges, _) = ranges.as_chunks();
     for (index, &[first, last, stride]) in ranges.iter().enumerate() {
-        ensure!(stride != 0 && (last - first) * stride >= 0, ERR_ARG,
+        ensure!(stride != 0 && (last - first) * stride.signum() >= 0, ERR_ARG,
             "range {index} cannot get from {first} to {last} in steps of {stride}";
             "give a positive stride to go up, and a negative one to go down");
     }
