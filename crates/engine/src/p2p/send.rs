@@ -60,7 +60,7 @@ impl Messaging {
             data.len(),
             pace,
             #[inline(always)]
-            |payload| data.pack(0, payload),
+            |payload| data.pack_shared(0, payload),
         )
     }
 
@@ -74,7 +74,7 @@ impl Messaging {
         pace: Pace,
     ) -> bool {
         let header = Header { kind: wire::WHOLE, word: tag as u32, head: from.1.as_bytes() };
-        let sent = self.network.send(peer, header, data.len(), pace, |payload| data.pack(0, payload));
+        let sent = self.network.send(peer, header, data.len(), pace, |payload| data.pack_shared(0, payload));
         if sent {
             self.links.get(peer).last_sent = from.0;
         }
