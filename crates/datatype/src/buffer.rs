@@ -1,5 +1,6 @@
 //! A program's memory, seen as a stream of packed bytes.
 
+use crate::copy::shared::copy_shared;
 use crate::copy::{PACK, UNPACK, overwrite_lines, transfer};
 use crate::{Datatype, Layout, TypeError, copy_bytes};
 use std::mem::MaybeUninit;
@@ -109,9 +110,32 @@ impl Buffer {
     /// As [`Buffer::pack`], for memory that another core has read since it was last written, such as a ring's slot.
     ///
     /// Short stores would wait for each line to come back from that core, so data with gaps is gathered first.
-    #[inline]
+    #[inline(always)]
     pub fn pack_shared(&self, offset: usize, out: &mut [u8]) {
-        if self.layout.is_none() || out.len() < SHORTEST_OVERWRITE || self.mean_run() >= LONG_RUN {
+        if self.layout.is_some() {
+            return self.gather_shared(offset, out);
+        }
+        self.check(offset, out.len());
+        // SAFETY: the range was checked, and `out` is borrowed exclusively, so it is no part of the buffer.
+        unsafe { copy_shared(self.address.wrapping_add(offset), out.as_mut_ptr(), out.len()) }
+    }
+
+    /// As [`Buffer::unpack`], for data that another core has just written.
+    #[inline(always)]
+    pub fn unpack_shared(&self, offset: usize, data: &[u8]) {
+        self.check(offset, data.len());
+        // SAFETY: the range was checked, unpacking only reads `data`, and nobody may write that while it is borrowed.
+        unsafe {
+            match &self.layout {
+                None => copy_shared(data.as_ptr(), self.address.wrapping_add(offset), data.len()),
+                Some(layout) => transfer::<UNPACK>(layout, self.address, offset, data.as_ptr().cast_mut(), data.len()),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn gather_shared(&self, offset: usize, out: &mut [u8]) {
+        if out.len() < SHORTEST_OVERWRITE || self.mean_run() >= LONG_RUN {
             return self.pack(offset, out);
         }
         // SAFETY: the parts add up to the length of `out`, and lie on the stack, apart from it.

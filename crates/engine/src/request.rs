@@ -223,16 +223,15 @@ impl Requests {
         (slot.stage == Stage::Done).then(|| Completion { status: slot.status, error: slot.error.clone() })
     }
 
-    /// The result of an operation that has ended, whose slot is then freed.
+    /// Reports the status of an operation that has ended, frees its slot, and returns its error.
     #[inline(always)]
-    pub fn take(&mut self, index: u32) -> Option<Completion> {
+    pub fn retire(&mut self, index: u32, report: impl FnOnce(&Status)) -> Option<Error> {
         let slot = &mut self[index];
-        if slot.stage != Stage::Done {
-            return None;
-        }
-        let completion = Completion { status: slot.status, error: slot.error.take() };
+        debug_assert_eq!(slot.stage, Stage::Done);
+        report(&slot.status);
+        let error = if slot.error.is_some() { slot.error.take() } else { None };
         self.release(index);
-        Some(completion)
+        error
     }
 
     /// Gives up the result of an operation, which goes on.

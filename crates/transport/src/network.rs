@@ -52,6 +52,13 @@ impl Network {
         }
     }
 
+    /// Watches one peer's ring for up to `spins` turns, or until anything else arrives, and offers its next frame to
+    /// `sink`. A frame that gives no result stays for [`poll`](Self::poll), as must any of a kind unknown to `sink`.
+    #[inline(always)]
+    pub fn await_frame<R>(&mut self, peer: Peer, spins: u32, sink: impl FnOnce(Frame<'_>) -> Option<R>) -> Option<R> {
+        self.near.as_mut()?.await_frame(peer, spins, sink)
+    }
+
     /// The peers that hold frames back because they found no room here, and may since have left to compute.
     pub fn stalled_senders(&mut self) -> Vec<Peer> {
         self.near.as_mut().map(Shm::stalled_senders).unwrap_or_default()

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod bytes;
+pub(crate) mod shared;
 #[cfg(target_arch = "x86_64")]
 mod windows;
 

@@ -11,7 +11,7 @@ use super::mailroom::Address;
 use super::queue::Key;
 use super::wire::Envelope;
 use crate::request::{NO_SLOT, Stage};
-use crate::{Completion, Context, Engine, Error, ErrorClass, Group, PROC_NULL, Pending, Request, Result, Status};
+use crate::{Context, Engine, Error, ErrorClass, Group, PROC_NULL, Pending, Request, Result, Status};
 
 /// When a send ends. A ready send is a standard one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,8 +108,10 @@ impl Channel {
     /// Sends, and blocks until the send has ended.
     #[inline(always)]
     pub fn send(&self, data: &Buffer, dest: i32, tag: i32, mode: Mode) -> Result<()> {
-        let request = self.start_send(data, dest, tag, mode, Pace::Alone)?;
-        self.engine.wait(request)?.into_result().map(drop)
+        match self.start_send(data, dest, tag, mode, Pace::Alone)? {
+            Request::DONE => Ok(()),
+            request => self.engine.wait_with(request, |_| ()),
+        }
     }
 
     /// Starts a receive.
@@ -121,10 +123,26 @@ impl Channel {
         self.engine.state.lock().messaging.post(self.address.index, Key::new(source, tag), buffer, self.owner())
     }
 
-    /// Receives, and blocks until the message is there.
+    /// Receives, and blocks until the message is there. A truncated receive reports its status and then fails.
     #[inline(always)]
-    pub fn recv(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Completion> {
-        self.engine.wait(self.irecv(buffer, source, tag)?)
+    pub fn recv(&self, buffer: &Buffer, source: i32, tag: i32, report: impl FnOnce(&Status)) -> Result<()> {
+        if source >= 0 {
+            let peer = self.engine.peer(self.peers.process(source as u32));
+            let mut state = self.engine.state.lock();
+            let spins = self.engine.spins_under_lock();
+            if state.tasks.is_empty()
+                && let Some((tag, bytes)) = state.messaging.receive_directly(peer, self.address, tag, buffer, spins)
+            {
+                report(&Status { source, tag, bytes, cancelled: false });
+                return Ok(());
+            }
+        }
+        self.engine.wait_with(self.post_out_of_line(buffer, source, tag)?, report)
+    }
+
+    #[inline(never)]
+    fn post_out_of_line(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Request> {
+        self.irecv(buffer, source, tag)
     }
 
     /// Starts a standard send that a future can await.

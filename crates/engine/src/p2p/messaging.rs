@@ -9,7 +9,11 @@ use crate::request::{Requests, Stage};
 use crate::{Result, Status};
 
 /// The longest message that goes as one frame. Cutting a longer one lets both sides copy at once.
-const LONGEST_WHOLE: usize = 8 << 10;
+const LONGEST_WHOLE: usize = 16 << 10;
+/// Short cuts still poll after this many bytes, so that the process serves its other peers and hears `THROTTLE`.
+const BYTES_BETWEEN_POLLS: usize = 256 << 10;
+/// What a message counts for beside its data.
+const BYTES_PER_MESSAGE: usize = 512;
 
 /// The protocol's state. It is apart from the network so that it can be changed while a frame is borrowed.
 pub(crate) struct Protocol {
@@ -22,7 +26,7 @@ pub(crate) struct Protocol {
     pub(super) held: usize,
     pub(super) held_limit: usize,
     pub(super) throttling: Vec<Peer>,
-    /// What has been sent since the network was last polled.
+    /// What has been moved since the network was last polled.
     pub(super) unpolled: usize,
     /// Grows with each frame, each send that is queued and each task that ends.
     pub(super) events: u64,
@@ -78,6 +82,20 @@ impl Messaging {
         );
         self.flush();
         self.events != before
+    }
+
+    /// Accounts for a message that was moved without a poll.
+    #[inline(always)]
+    pub(super) fn count_unpolled(&mut self, length: usize) {
+        self.unpolled += BYTES_PER_MESSAGE + length;
+        if self.unpolled > BYTES_BETWEEN_POLLS {
+            self.advance_in_between();
+        }
+    }
+
+    #[cold]
+    fn advance_in_between(&mut self) {
+        self.advance();
     }
 
     /// The peers that must act before something here can end.

@@ -3,11 +3,12 @@
 use volley_datatype::Buffer;
 use volley_transport::{Flow, Frame, Peer};
 
+use super::mailroom::Address;
 use super::messaging::{Messaging, Protocol};
 use super::queue::Key;
 use super::wire::{self, Announcement, Envelope};
 use crate::request::{NO_SLOT, Slot, Stage};
-use crate::{Error, ErrorClass, Request, Result, Status};
+use crate::{ANY_TAG, Error, ErrorClass, Request, Result, Status};
 
 /// What an unexpected message occupies beside its data.
 const HELD_PER_MESSAGE: usize = size_of::<Slot>() + 32;
@@ -28,6 +29,43 @@ impl Messaging {
         (slot.owner, slot.channel) = (owner, channel);
         queues.posted.push(pattern, index);
         Ok(requests.name(index))
+    }
+
+    /// A short cut for a blocking receive with nothing queued before it: if the next frame from `peer` is a whole
+    /// message that matches and fits, it goes straight to the buffer. Returns its tag and length.
+    #[inline(always)]
+    pub(super) fn receive_directly(
+        &mut self,
+        peer: Peer,
+        at: Address,
+        tag: i32,
+        buffer: &Buffer,
+        spins: u32,
+    ) -> Option<(i32, usize)> {
+        let Messaging { network, protocol } = self;
+        let queues = protocol.mailroom.at(at.index);
+        let is_first = queues.posted.is_empty() && queues.unexpected.is_empty();
+        if !is_first
+            || !protocol.links.backlogged.is_empty()
+            || protocol.links.get(peer).last_arrival.serial != at.serial
+        {
+            return None;
+        }
+        let found = network.await_frame(
+            peer,
+            spins,
+            #[inline(always)]
+            |Frame { header, payload }| {
+                let matches = header.kind == wire::AGAIN && (header.word as i32 == tag || tag == ANY_TAG);
+                if !matches || payload.len() > buffer.len() {
+                    return None;
+                }
+                buffer.unpack_shared(0, payload);
+                Some((header.word as i32, payload.len()))
+            },
+        )?;
+        self.count_unpolled(found.1);
+        Some(found)
     }
 
     /// Turns a message that has left the unexpected queue into a receive.
@@ -120,7 +158,7 @@ impl Protocol {
         let slot = &mut self.requests[index];
         slot.status = status;
         slot.fit_to_buffer();
-        slot.buffer.unpack(0, &data[..slot.status.bytes]);
+        slot.buffer.unpack_shared(0, &data[..slot.status.bytes]);
         self.requests.finish(index);
         flow
     }
@@ -161,7 +199,7 @@ impl Protocol {
             return Flow::Enough;
         }
         if let Some(room) = slot.buffer.len().checked_sub(offset) {
-            slot.buffer.unpack(offset, &piece[..piece.len().min(room)]);
+            slot.buffer.unpack_shared(offset, &piece[..piece.len().min(room)]);
         }
         if slot.moved == slot.length {
             self.finish_transfer(index);

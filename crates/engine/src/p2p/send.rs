@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 use volley_datatype::Buffer;
+use volley_transport::shm::LINE;
 use volley_transport::{Header, Pace, Peer};
 use zerocopy::IntoBytes;
 
@@ -12,18 +13,16 @@ use super::wire::{self, Announcement, Envelope};
 use crate::request::{NO_SLOT, Slot, Stage};
 use crate::{Request, Result, Status};
 
-/// A process that only sends still polls after this many bytes, so that it serves its peers and hears `THROTTLE`.
-const BYTES_BETWEEN_POLLS: usize = 256 << 10;
-/// What a message counts for beside its data.
-const BYTES_PER_MESSAGE: usize = 128;
 /// The most bytes of matched messages that one peer gets in a turn.
 const BULK_PER_TURN: usize = 128 << 10;
 /// Cutting a message once more costs about as much as copying this many bytes.
 const FRAME_COST: usize = 512;
+/// Shorter copies between cores run at a lower rate.
+const SHORTEST_PIECE: usize = 8 << 10;
 
 /// The receiver idles while the first piece is written, and each piece has its cost: the sum is least at the root.
 fn piece_size(length: usize) -> usize {
-    length.saturating_mul(FRAME_COST).isqrt().next_power_of_two()
+    length.saturating_mul(FRAME_COST).isqrt().next_power_of_two().max(SHORTEST_PIECE)
 }
 
 impl Messaging {
@@ -40,7 +39,7 @@ impl Messaging {
         let link = self.protocol.links.get(peer);
         let sent = link.backlog.is_empty() && !link.throttled && self.send_whole(peer, from, tag, data, pace);
         if sent {
-            self.count_sent(data.len());
+            self.count_unpolled(data.len());
         }
         sent
     }
@@ -81,19 +80,6 @@ impl Messaging {
         sent
     }
 
-    #[inline(always)]
-    fn count_sent(&mut self, length: usize) {
-        self.unpolled += BYTES_PER_MESSAGE + length;
-        if self.unpolled > BYTES_BETWEEN_POLLS {
-            self.advance_between_sends();
-        }
-    }
-
-    #[cold]
-    fn advance_between_sends(&mut self) {
-        self.advance();
-    }
-
     /// Starts any send. With `copy`, the caller may reuse its buffer at once.
     #[inline(never)]
     pub(super) fn start_send(&mut self, peer: Peer, letter: Letter, data: &Buffer, copy: bool) -> Result<Request> {
@@ -106,7 +92,7 @@ impl Messaging {
         self.events += 1;
         self.links.get_for_sending(peer).backlog.push_back(Outgoing::Message { slot: index, letter });
         self.flush_peer(peer);
-        self.count_sent(data.len().min(self.eager_limit));
+        self.count_unpolled(data.len().min(self.eager_limit));
         if copy {
             self.requests[index].copy_unsent();
         }
@@ -214,7 +200,9 @@ impl Messaging {
         let slot = &mut protocol.requests[index];
         let (data, size) = (slot.source(), piece_size(slot.length).min(network.max_payload()));
         while slot.moved < end {
-            let (offset, len) = (slot.moved, size.min(end - slot.moved));
+            // A piece that ends on a cache line leaves the next one aligned like the transport's memory.
+            let misalignment = data.as_contiguous().map_or(0, |address| (address.addr() + slot.moved + size) % LINE);
+            let (offset, len) = (slot.moved, (size - misalignment % size).min(end - slot.moved));
             if !network.send(slot.peer, header, len, Pace::Alone, |payload| data.pack_shared(offset, payload)) {
                 return false;
             }

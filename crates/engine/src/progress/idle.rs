@@ -9,6 +9,8 @@ use crate::Engine;
 
 /// A spinning thread yields this often (about every 10 µs), in case another job shares its core.
 const SPINS_BETWEEN_YIELDS: u32 = 512;
+/// About 2 µs, in which most answers from the same machine arrive.
+const SPINS_UNDER_LOCK: u32 = 128;
 /// Most waits end within a few yields, so the clock is read only this often.
 const YIELDS_BETWEEN_CLOCKS: u32 = 4;
 
@@ -39,6 +41,14 @@ impl Patience {
         let count = self.vain_tests.load(Relaxed).wrapping_add(1);
         self.vain_tests.store(count, Relaxed);
         count
+    }
+}
+
+impl Engine {
+    /// How long a call that waits may keep the lock: not at all if another thread or rank needs it or the core.
+    #[inline(always)]
+    pub(crate) fn spins_under_lock(&self) -> u32 {
+        if self.patience.crowded || self.state.is_contended() { 0 } else { SPINS_UNDER_LOCK }
     }
 }
 

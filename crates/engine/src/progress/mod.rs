@@ -19,7 +19,9 @@ pub(crate) use service::Service;
 pub use tasks::Runner;
 pub(crate) use tasks::Tasks;
 
-use crate::{Completion, Engine, Process, Request, Result};
+use crate::engine::State;
+use crate::request::Stage;
+use crate::{Completion, Engine, Process, Request, Result, Status};
 
 /// A program that only tests never sleeps, so it urges its peers after this many tests in vain.
 const VAIN_TESTS_BEFORE_URGING: u32 = 1 << 14;
@@ -134,7 +136,13 @@ impl Engine {
             return Ok(Some(Completion::EMPTY));
         }
         let requests = &mut self.state.lock().messaging.requests;
-        Ok(requests.take(requests.find(request)?))
+        let index = requests.find(request)?;
+        if requests[index].stage != Stage::Done {
+            return Ok(None);
+        }
+        let mut status = Status::EMPTY;
+        let error = requests.retire(index, |found| status = *found);
+        Ok(Some(Completion { status, error }))
     }
 
     /// Like [`take`](Self::take), but the request stays.
@@ -156,17 +164,50 @@ impl Engine {
     }
 
     /// Blocks until the request has ended, and frees it. The outer error means that it is no request.
-    #[inline(always)]
     pub fn wait(&self, request: Request) -> Result<Completion> {
-        match self.take(request)? {
-            Some(completion) => Ok(completion),
-            None => self.wait_for_unfinished(request),
+        let mut status = None;
+        match (self.wait_with(request, |found| status = Some(*found)), status) {
+            (result, Some(status)) => Ok(Completion { status, error: result.err() }),
+            (result, None) => result.map(|()| Completion::EMPTY),
         }
     }
 
+    /// Like [`wait`](Self::wait), but lends the status to `report`, which must not call the engine.
+    #[inline(always)]
+    pub fn wait_with(&self, request: Request, report: impl FnOnce(&Status)) -> Result<()> {
+        if request == Request::DONE {
+            report(&Status::EMPTY);
+            return Ok(());
+        }
+        loop {
+            let mut state = self.state.lock();
+            let requests = &mut state.messaging.requests;
+            let index = requests.find(request)?;
+            if requests[index].stage == Stage::Done {
+                return requests.retire(index, report).map_or(Ok(()), Err);
+            }
+            drop(state);
+            self.await_end(index);
+        }
+    }
+
+    /// Returns when the slot's operation has ended, or another thread has taken the request.
     #[inline(never)]
-    fn wait_for_unfinished(&self, request: Request) -> Result<Completion> {
-        self.wait_until(|| self.take(request).transpose())
+    fn await_end(&self, index: u32) {
+        let is_over = |state: &State| matches!(state.messaging.requests[index].stage, Stage::Done | Stage::Free);
+        let mut state = self.state.lock();
+        if state.tasks.is_empty() {
+            for _ in 0..=self.spins_under_lock() {
+                let moved = state.messaging.advance();
+                if is_over(&state) {
+                    return;
+                } else if !moved {
+                    std::hint::spin_loop();
+                }
+            }
+        }
+        drop(state);
+        self.wait_until(|| is_over(&self.state.lock()).then_some(()));
     }
 
     /// Gives up a request. Its operation goes on.

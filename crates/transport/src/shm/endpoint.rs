@@ -46,23 +46,32 @@ struct Inlet {
 impl Inlet {
     #[inline(always)]
     fn drain(&mut self, sink: &mut impl FnMut(Peer, Frame<'_>) -> Flow) {
-        let mut frames = 0;
-        while let Some(flow) = self.reader.receive(|frame| {
-            if frame.header.kind == LEAVE {
-                self.left = true;
-                return Flow::Enough;
-            }
-            sink(self.peer, frame)
-        }) {
-            frames += 1;
-            if flow == Flow::Enough || frames == BATCH {
+        if !self.reader.has_news() {
+            return;
+        }
+        let peer = self.peer;
+        for _ in 0..BATCH {
+            let flow = self.reader.offer(
+                #[inline(always)]
+                |frame| {
+                    if frame.header.kind != LEAVE {
+                        return Some(sink(peer, frame));
+                    }
+                    self.left = true;
+                    Some(Flow::Enough)
+                },
+            );
+            if flow != Some(Flow::Continue) {
                 break;
             }
         }
-        if frames > 0 {
-            self.used_since_review = true;
-            self.reader.wake_stalled_writer(self.bell);
-        }
+        self.after_receiving();
+    }
+
+    #[inline(always)]
+    fn after_receiving(&mut self) {
+        self.used_since_review = true;
+        self.reader.wake_stalled_writer(self.bell);
     }
 }
 
@@ -154,6 +163,29 @@ impl Shm {
         if any_left {
             self.free_left_rings();
         }
+    }
+
+    /// See [`crate::Network::await_frame`].
+    #[inline(always)]
+    pub(crate) fn await_frame<R>(
+        &mut self,
+        peer: Peer,
+        spins: u32,
+        sink: impl FnOnce(Frame<'_>) -> Option<R>,
+    ) -> Option<R> {
+        let position = self.inlets.iter().position(|inlet| inlet.peer == peer)?;
+        let (before, [inlet, after @ ..]) = self.inlets.split_at_mut(position) else { return None };
+        let mut spins = 0..spins;
+        while !inlet.reader.has_news() {
+            spins.next()?;
+            if self.inbox.peek().is_some() || before.iter().chain(&*after).any(|other| other.reader.has_news()) {
+                return None;
+            }
+            std::hint::spin_loop();
+        }
+        let result = inlet.reader.offer(sink)?;
+        inlet.after_receiving();
+        Some(result)
     }
 
     #[inline(never)]

@@ -97,8 +97,8 @@ impl<const SLOTS: usize, const DATA: usize> Inbox<SLOTS, DATA> {
         };
         // SAFETY: the reservation gave us this slot and data alone, and the reader waits for the stamp.
         unsafe {
-            self.0.write(extent.payload, len, fill);
-            self.0.write(extent.slot + BODY, header.head.len(), |head| head.copy_from_slice(header.head));
+            fill(&mut self.0.lend_mut(extent.payload, len));
+            self.0.lend_mut(extent.slot + BODY, header.head.len()).copy_from_slice(header.head);
         }
         self.0.word(extent.slot + 8).store(frame.0, Relaxed);
         // ORDERING(inbox-filled): pairs with the Acquire in `Reader::peek`.
@@ -144,11 +144,8 @@ impl<const SLOTS: usize, const DATA: usize> Reader<SLOTS, DATA> {
         let extent = Inbox::<SLOTS, DATA>::extent(frame, self.next);
         // SAFETY: the frame is published, and no writer can reserve its room until the store below.
         let result = unsafe {
-            memory.read(extent.slot + BODY, frame.head_len(), |head| {
-                memory.read(extent.payload, frame.payload_len(), |payload| {
-                    sink(Frame { header: frame.header(head), payload })
-                })
-            })
+            let head = memory.lend(extent.slot + BODY, frame.head_len());
+            sink(Frame { header: frame.header(&head), payload: &memory.lend(extent.payload, frame.payload_len()) })
         };
         self.next = extent.next;
         // ORDERING(inbox-free): pairs with the Acquire in `Inbox::reserve`.

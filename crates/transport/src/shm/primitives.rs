@@ -2,6 +2,7 @@
 //!
 //! The model checker swaps this file for `model/primitives.rs`.
 
+use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 pub(super) use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 use std::sync::atomic::{Ordering, compiler_fence};
@@ -82,6 +83,33 @@ impl Region {
     pub unsafe fn write(self, offset: usize, len: usize, writer: impl FnOnce(&mut [u8])) {
         // SAFETY: the bytes are inside the mapping, and the caller has them to itself.
         writer(unsafe { std::slice::from_raw_parts_mut(self.address(offset, len), len) });
+    }
+
+    /// # Safety
+    /// The word is aligned and inside.
+    #[inline(always)]
+    pub(super) unsafe fn word_unchecked(&self, offset: usize) -> &AtomicU64 {
+        debug_assert!(offset.is_multiple_of(8) && offset < self.len);
+        // SAFETY: the caller's promise.
+        unsafe { AtomicU64::from_ptr(self.base.as_ptr().add(offset).cast()) }
+    }
+
+    /// # Safety
+    /// The bytes are inside, and nobody writes them while the result lives.
+    #[inline(always)]
+    pub(super) unsafe fn lend(&self, offset: usize, len: usize) -> impl Deref<Target = [u8]> {
+        debug_assert!(offset + len <= self.len);
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.base.as_ptr().add(offset), len) }
+    }
+
+    /// # Safety
+    /// The bytes are inside, and nobody else uses them while the result lives.
+    #[inline(always)]
+    pub(super) unsafe fn lend_mut(&self, offset: usize, len: usize) -> impl DerefMut<Target = [u8]> {
+        debug_assert!(offset + len <= self.len);
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.base.as_ptr().add(offset), len) }
     }
 
     /// Asks for the cache line at `offset` in a writable state. An offset past the end is harmless.

@@ -20,10 +20,8 @@ pub(super) const FIRST_FRAME: usize = 2 * APART;
 
 /// The kind that sends the reader back to the first frame.
 const WRAP: u8 = 0xFF;
-/// Longer payloads start on a line of their own, which makes their copy aligned.
-const LONGEST_UNALIGNED: usize = 256;
 /// The most bytes that the writer prepares for the next frame. Longer copies use stores that need no preparation.
-const LONGEST_PREFETCH: usize = 4096;
+const LONGEST_PREFETCH: usize = (8 << 10) - 2 * LINE;
 
 /// Where the parts of a frame lie.
 #[derive(Clone, Copy)]
@@ -37,7 +35,9 @@ impl Extent {
     fn of(frame: Descriptor, at: usize) -> Self {
         let round_up = |offset: usize, unit: usize| (offset + unit - 1) & !(unit - 1);
         let (after_head, len) = (at + 8 + frame.head_len(), frame.payload_len());
-        if len > LONGEST_UNALIGNED {
+        // A long payload keeps off the line that the reader polls, which it would otherwise lose while writing.
+        if frame.head_len() + len > LINE - 8 {
+            std::hint::cold_path();
             let payload = round_up(after_head, LINE);
             return Extent { payload, next: round_up(payload + len, LINE) };
         }
@@ -53,14 +53,14 @@ struct Position {
 
 impl Position {
     fn of_reader(memory: Region) -> Self {
-        // ORDERING(ring-free): pairs with the Release in `Reader::receive`, whose reads thus precede our writes.
+        // ORDERING(ring-free): pairs with the Release in `Reader::offer`, whose reads thus precede our writes.
         let bits = memory.word(READ).load(Acquire);
-        Position { lap: (bits >> 32) as u32, at: FIRST_FRAME + bits as u32 as usize }
+        Position { lap: (bits >> 32) as u32, at: FIRST_FRAME.max(bits as u32 as usize) }
     }
 
     #[inline(always)]
     fn bits(self) -> u64 {
-        u64::from(self.lap) << 32 | (self.at - FIRST_FRAME) as u64
+        u64::from(self.lap) << 32 | self.at as u64
     }
 
     fn next_lap(self) -> Self {
@@ -95,14 +95,15 @@ impl Writer {
             extent = Extent::of(frame, self.next.at);
         }
         let (memory, at) = (self.memory, self.next.at);
-        memory.word(extent.next).store(0, Relaxed);
-        // SAFETY: the reader has left all below `limit`, and does not enter this frame before the store below.
+        // SAFETY: all below `limit` is inside the ring, and the reader has left it. The reader does not enter this
+        // frame before the last store.
         unsafe {
-            memory.write(extent.payload, len, fill);
-            memory.write(at + 8, header.head.len(), |head| head.copy_from_slice(header.head));
+            memory.word_unchecked(extent.next).store(0, Relaxed);
+            fill(&mut memory.lend_mut(extent.payload, len));
+            memory.lend_mut(at + 8, header.head.len()).copy_from_slice(header.head);
+            // ORDERING(ring-filled): pairs with the Acquire in `Reader::peek`.
+            memory.word_unchecked(at).store(frame.0, Release);
         }
-        // ORDERING(ring-filled): pairs with the Acquire in `Reader::peek`.
-        memory.word(at).store(frame.0, Release);
         self.next.at = extent.next;
         self.prepare_for_another(extent.next - at);
         true
@@ -114,7 +115,7 @@ impl Writer {
         let at = self.next.at;
         if size <= LINE {
             self.memory.prefetch_for_writing(at + 4 * LINE);
-        } else if size <= LONGEST_PREFETCH + 2 * LINE {
+        } else if size <= LONGEST_PREFETCH + LINE {
             for offset in (at + LINE..self.limit.min(at + size + 2 * LINE)).step_by(LINE) {
                 self.memory.prefetch_for_writing(offset);
             }
@@ -168,32 +169,38 @@ impl Reader {
     #[inline(always)]
     fn peek(&self) -> Option<Descriptor> {
         // ORDERING(ring-filled): pairs with the Release in `Writer::send`.
-        let bits = self.memory.word(self.next.at).load(Acquire);
+        // SAFETY: the writer ends every frame inside the ring, on a word.
+        let bits = unsafe { self.memory.word_unchecked(self.next.at) }.load(Acquire);
         (bits != 0).then_some(Descriptor(bits))
     }
 
-    /// Lends the next frame to `sink`, if there is one, and then frees its room.
+    /// Whether `offer` may find a frame.
     #[inline(always)]
-    pub fn receive<R>(&mut self, sink: impl FnOnce(Frame<'_>) -> R) -> Option<R> {
+    pub fn has_news(&self) -> bool {
+        self.peek().is_some()
+    }
+
+    /// Lends the next frame to `sink`, if there is one. If that gives a result, the frame's room is freed.
+    #[inline(always)]
+    pub fn offer<R>(&mut self, sink: impl FnOnce(Frame<'_>) -> Option<R>) -> Option<R> {
         let mut frame = self.peek()?;
         if frame.kind() == WRAP {
+            std::hint::cold_path();
             self.next = self.next.next_lap();
             frame = self.peek()?;
         }
         let (memory, at) = (self.memory, self.next.at);
         let extent = Extent::of(frame, at);
-        // SAFETY: the writer has published the frame, and stays away from it until the store below.
-        let result = unsafe {
-            memory.read(at + 8, frame.head_len(), |head| {
-                memory.read(extent.payload, frame.payload_len(), |payload| {
-                    sink(Frame { header: frame.header(head), payload })
-                })
-            })
-        };
-        self.next.at = extent.next;
-        // ORDERING(ring-free): pairs with the Acquire in `Position::of_reader`.
-        memory.word(READ).store(self.next.bits(), Release);
-        Some(result)
+        // SAFETY: the writer has published the frame inside the ring, and stays away from it until the last store.
+        unsafe {
+            let (head, payload) =
+                (memory.lend(at + 8, frame.head_len()), memory.lend(extent.payload, frame.payload_len()));
+            let result = sink(Frame { header: frame.header(&head), payload: &payload })?;
+            self.next.at = extent.next;
+            // ORDERING(ring-free): pairs with the Acquire in `Position::of_reader`.
+            memory.word_unchecked(READ).store(self.next.bits(), Release);
+            Some(result)
+        }
     }
 
     /// Call it after receiving, with the writer's bell.

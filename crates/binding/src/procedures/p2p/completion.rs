@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::active::{Active, Retired};
 use super::receive::look_twice;
 use crate::codes;
+use crate::handle::HandleKind;
 use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,23 +25,14 @@ impl Manner {
         if self == Self::Wait { runtime::engine().wait_until(look).map(Some) } else { look_twice(look).transpose() }
     }
 
-    /// The outcome of a request. It blocks only if that has not ended.
-    #[inline(never)]
-    fn conclude(self, handle: Handle) -> Result<Retired> {
-        match Active::of(handle)? {
-            None => Ok((Outcome::EMPTY, handle)),
-            Some(active) if self == Self::Inspect => active.inspect(),
-            Some(active) => active.wait(),
-        }
-    }
-
+    /// Concludes the request at `index`. The inner result is that of its operation.
     #[inline(always)]
-    fn conclude_at(self, requests: Array<Handle>, index: usize) -> Result<Outcome> {
-        let (outcome, left) = self.conclude(requests.get(index)?)?;
-        if self != Self::Inspect {
-            requests.set(index, left)?;
+    fn conclude_at(self, requests: Array<Handle>, index: usize, status: StatusRef) -> Result<Result> {
+        let handle = requests.get(index)?;
+        if self == Self::Inspect {
+            return Ok(inspect(handle)?.deliver(status));
         }
-        Ok(outcome)
+        retire(handle, status, |left| requests.set(index, left))
     }
 
     /// Concludes the requests at `indices`, and writes their statuses side by side.
@@ -59,7 +51,7 @@ impl Manner {
                     requests.set(index, Request::NULL)?;
                     Outcome::from(completion).deliver(statuses.at(place))
                 }
-                _ => self.conclude_at(requests, index)?.deliver(statuses.at(place)),
+                _ => self.conclude_at(requests, index, statuses.at(place))?,
             };
             if result.is_err() || first_failure.is_some() {
                 first_failure = note_error(statuses, place, index, result, first_failure);
@@ -67,6 +59,42 @@ impl Manner {
         }
         first_failure.map_or(Ok(()), Err)
     }
+}
+
+/// The outcome of a request that has ended, which stays active.
+fn inspect(handle: Handle) -> Result<Outcome> {
+    Active::of(handle)?.map_or(Ok(Outcome::EMPTY), |active| Ok(active.inspect()?.0))
+}
+
+/// Waits for a request, and gives `leave` the handle that the program is left with. The inner result is that of the
+/// operation.
+#[inline(always)]
+fn retire(handle: Handle, status: StatusRef, leave: impl FnOnce(Handle) -> Result) -> Result<Result> {
+    let Some(bits) = handle.payload(HandleKind::Transient) else {
+        std::hint::cold_path();
+        let (outcome, left) = wait_for_other(handle)?;
+        leave(left)?;
+        return Ok(outcome.deliver(status));
+    };
+    let mut ended = false;
+    let result = runtime::engine().wait_with(
+        volley_engine::Request::from_bits(bits),
+        #[inline(always)]
+        |found| {
+            ended = true;
+            status.set((*found).into());
+        },
+    );
+    if !ended {
+        return Ok(Ok(result?));
+    }
+    leave(Request::NULL)?;
+    Ok(result.map_err(Error::from))
+}
+
+#[inline(never)]
+fn wait_for_other(handle: Handle) -> Result<Retired> {
+    Active::of(handle)?.map_or(Ok((Outcome::EMPTY, handle)), Active::wait)
 }
 
 /// The error fields are written only if some request fails, and then in every status.
@@ -94,9 +122,7 @@ pub fn wait(request: InOut<Handle>, status: StatusRef) -> Result {
         request.set(Request::NULL)?;
         return Outcome::from(completion).deliver(status);
     }
-    let (outcome, left) = Manner::Wait.conclude(request.get()?)?;
-    request.set(left)?;
-    outcome.deliver(status)
+    retire(request.get()?, status, |left| request.set(left))?
 }
 
 #[inline(always)]
@@ -117,7 +143,7 @@ pub fn test(request: InOut<Handle>, flag: Out<bool>, status: StatusRef) -> Resul
 pub fn request_get_status(request: Handle, flag: Out<bool>, status: StatusRef) -> Result {
     let is_over = Manner::Inspect.find(|| Ok(has_ended(request)?.unwrap_or(true).then_some(())))?.is_some();
     flag.set(is_over)?;
-    if is_over { Manner::Inspect.conclude(request)?.0.deliver(status) } else { Ok(()) }
+    if is_over { inspect(request)?.deliver(status) } else { Ok(()) }
 }
 
 #[inline(always)]
@@ -202,7 +228,7 @@ fn any(
     match found {
         None => Ok(()),
         Some(None) => Outcome::EMPTY.deliver(status),
-        Some(Some(index)) => manner.conclude_at(requests, index)?.deliver(status),
+        Some(Some(index)) => manner.conclude_at(requests, index, status)?,
     }
 }
 

@@ -46,9 +46,9 @@ fn receive_beside(
     let engine = runtime::engine();
     let sending = Pending::new(engine, sent);
     if let Launch::Blocking { status } = launch {
-        let received = comm.inner.recv(buf, source.0, tag.0)?;
+        let received = comm.inner.recv(buf, source.0, tag.0, |found| status.set((*found).into()));
         engine.block_on(sending)?;
-        return Outcome::from(received).deliver(status);
+        return Ok(received?);
     }
     let received = comm.inner.irecv(buf, source.0, tag.0)?;
     if sent == volley_engine::Request::DONE {

@@ -9,7 +9,13 @@ use crate::prelude::*;
 #[inline(always)]
 pub fn recv(buf: Buffer, source: Source, tag: RecvTag, comm: &Comm, launch: Launch) -> Result {
     match launch {
-        Launch::Blocking { status } => Outcome::from(comm.inner.recv(&buf, source.0, tag.0)?).deliver(status),
+        Launch::Blocking { status } => Ok(comm.inner.recv(
+            &buf,
+            source.0,
+            tag.0,
+            #[inline(always)]
+            |found| status.set((*found).into()),
+        )?),
         Launch::Nonblocking { request } => request.transient(comm.inner.irecv(&buf, source.0, tag.0)?),
         Launch::Persistent { request, .. } => {
             let inner = comm.inner.clone();

@@ -56,7 +56,7 @@ fn ring_frames_arrive_whole_across_wraps_while_both_sides_sleep() {
             }
         });
         for (number, len) in (1..).zip(LENGTHS) {
-            sleep_until(reader_bell, || reader.receive(|frame| assert_is_frame(frame, number, len)).is_some());
+            sleep_until(reader_bell, || reader.offer(|frame| Some(assert_is_frame(frame, number, len))).is_some());
             reader.wake_stalled_writer(writer_bell);
         }
         sender.join().unwrap();

@@ -33,24 +33,47 @@ impl Region {
         self.first_half_word
     }
 
-    /// # Safety
-    /// None needed; the signature is that of the real one.
-    pub unsafe fn read<R>(self, offset: usize, len: usize, reader: impl FnOnce(&[u8]) -> R) -> R {
-        let words = &self.words[offset / 8..][..len.div_ceil(8)];
-        reader(&words.iter().flat_map(|word| word.load(Relaxed).to_ne_bytes()).take(len).collect::<Vec<_>>())
+    pub(super) unsafe fn word_unchecked(&self, offset: usize) -> &AtomicU64 {
+        self.word(offset)
     }
 
-    /// # Safety
-    /// None needed; the signature is that of the real one.
-    pub unsafe fn write(self, offset: usize, len: usize, writer: impl FnOnce(&mut [u8])) {
-        let mut bytes = vec![0; len.next_multiple_of(8)];
-        writer(&mut bytes[..len]);
-        for (word, bytes) in self.words[offset / 8..].iter().zip(bytes.as_chunks().0) {
-            word.store(u64::from_ne_bytes(*bytes), Relaxed);
-        }
+    pub(super) unsafe fn lend(&self, offset: usize, len: usize) -> Vec<u8> {
+        self.words[offset / 8..][..len / 8].iter().flat_map(|word| word.load(Relaxed).to_ne_bytes()).collect()
+    }
+
+    pub(super) unsafe fn lend_mut(&self, offset: usize, len: usize) -> Draft {
+        Draft { words: &self.words[offset / 8..][..len / 8], bytes: vec![0; len] }
     }
 
     pub fn prefetch_for_writing(self, _: usize) {}
+}
+
+/// Whole words, which are stored when this is dropped.
+pub(super) struct Draft {
+    words: &'static [AtomicU64],
+    bytes: Vec<u8>,
+}
+
+impl std::ops::Deref for Draft {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl std::ops::DerefMut for Draft {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        for (word, bytes) in self.words.iter().zip(self.bytes.as_chunks().0) {
+            word.store(u64::from_ne_bytes(*bytes), Relaxed);
+        }
+    }
 }
 
 /// `membarrier` promises that the pair acts like two full fences.
