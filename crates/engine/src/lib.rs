@@ -10,6 +10,7 @@ mod error;
 pub mod p2p;
 mod progress;
 mod request;
+pub mod rma;
 #[cfg(test)]
 mod sim;
 

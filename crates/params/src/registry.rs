@@ -82,6 +82,9 @@ settings! {
         "btl_vader_single_copy_mechanism" => open_mpi::single_copy
     ];
 
+    /// Let one-sided operations reach the memory of the node's other ranks directly. Otherwise they go as messages.
+    direct_windows: bool = true;
+
     /// How many microseconds a waiting rank polls before it sleeps.
     spin_micros: u64 = 1000;
 
@@ -97,7 +100,7 @@ settings! {
     /// Open MPI's choice of network for its `cm` engine. Networks can only be excluded.
     mtl: Selection = Selection::default(), checked by open_mpi::check_mtl;
 
-    /// Open MPI's choice of one-sided engine. It must allow `sm`, `rdma` or `pt2pt`.
+    /// Open MPI's choice of one-sided engine. It must allow `sm`, `rdma` or `pt2pt`, which alone turns `direct_windows` off.
     osc: Selection = Selection::default(), checked by open_mpi::check_osc;
 
     /// The default of `mpirun --bind-to`.

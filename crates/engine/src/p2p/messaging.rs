@@ -20,6 +20,7 @@ pub(crate) struct Protocol {
     pub requests: Requests,
     pub(super) mailroom: Mailroom,
     pub(super) links: Links,
+    pub(super) one_sided: crate::rma::Dispatcher,
     pub(super) eager_limit: usize,
     pub(super) longest_whole: usize,
     /// What unexpected messages occupy, and how much of that makes their senders stop.
@@ -59,6 +60,7 @@ impl Messaging {
             requests: Requests::new(),
             mailroom: Mailroom::default(),
             links: Links::default(),
+            one_sided: Default::default(),
             eager_limit: settings.eager_limit,
             longest_whole: LONGEST_WHOLE.min(settings.eager_limit).min(network.max_payload()),
             held: 0,
@@ -102,7 +104,7 @@ impl Messaging {
     pub fn awaited_peers(&mut self) -> Vec<Peer> {
         let mut peers = self.network.stalled_senders();
         let awaited = self.links.iter().filter(|(_, link)| link.handshakes > 0 || link.has_outgoing());
-        peers.extend(awaited.map(|(peer, _)| peer));
+        peers.extend(awaited.map(|(peer, _)| peer).chain(self.one_sided.awaited_peers()));
         peers
     }
 }

@@ -10,6 +10,7 @@ mod channel;
 mod link;
 mod mailroom;
 mod messaging;
+mod one_sided;
 pub mod partitioned;
 mod queue;
 mod receive;

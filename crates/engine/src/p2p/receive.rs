@@ -112,6 +112,7 @@ impl Protocol {
             wire::CANCEL => self.accept_cancel(peer, header.word),
             wire::CANCELLED => self.finish_cancelled(header.word),
             wire::THROTTLE => self.links.get(peer).throttled = header.word != 0,
+            crate::rma::FIRST_KIND.. => return self.one_sided.accept(peer, Frame { header, payload }),
             kind => panic!("a peer sent a frame of unknown kind {kind}"),
         }
         Flow::Continue

@@ -105,6 +105,7 @@ impl Messaging {
         if !self.links.backlogged.is_empty() {
             self.flush_backlogged();
         }
+        self.flush_one_sided();
     }
 
     #[inline(never)]

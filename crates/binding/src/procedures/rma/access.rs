@@ -1,0 +1,163 @@
+//! Put, get and the accumulates. Each function also serves the form that gives a request.
+
+#![expect(clippy::too_many_arguments, reason = "they are the standard's")]
+
+use volley_datatype::Buffer;
+use volley_engine::rma::{Finish, Remote};
+
+use crate::prelude::*;
+
+#[inline(always)]
+fn remote(rank: i32, displacement: isize, count: usize, datatype: &Datatype) -> Result<Remote<'_>> {
+    datatype.require_committed()?;
+    Ok(Remote { rank, displacement, count, datatype: &datatype.map })
+}
+
+/// Calls `start`, and gives its request to a caller that wants one.
+#[inline(always)]
+fn run(
+    win: &Win,
+    launch: Launch,
+    start: impl FnOnce(Finish) -> volley_engine::Result<volley_engine::Request>,
+) -> Result {
+    let request = if let Launch::Nonblocking { request } = launch { Some(request) } else { None };
+    let started =
+        start(if request.is_some() { Finish::ByRequest { owner: win.handle.bits() } } else { Finish::WithEpoch })?;
+    request.map_or(Ok(()), |request| request.transient(started))
+}
+
+#[inline(always)]
+fn predefined(op: &Op) -> Result<volley_datatype::Op> {
+    match *op {
+        Op::Predefined(op) => Ok(op),
+        #[allow(unreachable_patterns)]
+        _ => Err(
+            error!(ERR_OP, "one-sided calls take no operation of MPI_Op_create"; "use a predefined one, such as MPI_SUM"),
+        ),
+    }
+}
+
+/// The data of `items`, which must consist of the same predefined type as the target.
+#[inline(always)]
+fn elements(items: Items, target: Remote) -> Result<Buffer> {
+    #[cold]
+    fn mismatch(own: &volley_datatype::Datatype, target: &volley_datatype::Datatype) -> Error {
+        let [own, target] = [own, target].map(|map| map.element().map_or("several types", |element| element.name()));
+        error!(ERR_TYPE, "a buffer of the origin consists of {own}, but the target of {target}";
+            "build all datatypes of an accumulate from the same predefined type")
+    }
+    let (buffer, own) = (items.buffer()?, &items.datatype.map);
+    let matches = own.element() == target.datatype.element();
+    if matches || buffer.is_empty() || target.datatype.size() == 0 {
+        Ok(buffer)
+    } else {
+        Err(mismatch(own, target.datatype))
+    }
+}
+
+#[inline(always)]
+pub fn put(
+    origin_addr: Buffer,
+    target_rank: i32,
+    target_disp: isize,
+    target_count: usize,
+    target_datatype: &Datatype,
+    win: &Win,
+    launch: Launch,
+) -> Result {
+    let target = remote(target_rank, target_disp, target_count, target_datatype)?;
+    run(
+        win,
+        launch,
+        #[inline(always)]
+        |finish| win.inner.put(&origin_addr, target, finish),
+    )
+}
+pub use self::put as rput;
+
+#[inline(always)]
+pub fn get(
+    origin_addr: Buffer,
+    target_rank: i32,
+    target_disp: isize,
+    target_count: usize,
+    target_datatype: &Datatype,
+    win: &Win,
+    launch: Launch,
+) -> Result {
+    let target = remote(target_rank, target_disp, target_count, target_datatype)?;
+    run(
+        win,
+        launch,
+        #[inline(always)]
+        |finish| win.inner.get(&origin_addr, target, finish),
+    )
+}
+pub use self::get as rget;
+
+pub fn accumulate(
+    origin_addr: Items,
+    target_rank: i32,
+    target_disp: isize,
+    target_count: usize,
+    target_datatype: &Datatype,
+    op: &Op,
+    win: &Win,
+    launch: Launch,
+) -> Result {
+    let (target, op) = (remote(target_rank, target_disp, target_count, target_datatype)?, predefined(op)?);
+    ensure!(op != volley_datatype::Op::NoOp, ERR_OP, "MPI_NO_OP is only for calls that fetch"; "use MPI_Get_accumulate");
+    let origin = elements(origin_addr, target)?;
+    run(win, launch, |finish| win.inner.accumulate(&origin, None, target, op, finish))
+}
+pub use self::accumulate as raccumulate;
+
+pub fn get_accumulate(
+    origin_addr: Later<Items>,
+    result_addr: Items,
+    target_rank: i32,
+    target_disp: isize,
+    target_count: usize,
+    target_datatype: &Datatype,
+    op: &Op,
+    win: &Win,
+    launch: Launch,
+) -> Result {
+    let (target, op) = (remote(target_rank, target_disp, target_count, target_datatype)?, predefined(op)?);
+    let origin = if op == volley_datatype::Op::NoOp { Buffer::EMPTY } else { elements(origin_addr.get()?, target)? };
+    let result = elements(result_addr, target)?;
+    run(win, launch, |finish| win.inner.accumulate(&origin, Some(&result), target, op, finish))
+}
+pub use self::get_accumulate as rget_accumulate;
+
+#[inline(always)]
+pub fn fetch_and_op(
+    origin_addr: Address,
+    result_addr: Address,
+    datatype: &'static Datatype,
+    target_rank: i32,
+    target_disp: isize,
+    op: &Op,
+    win: &Win,
+) -> Result {
+    let (target, op) = (remote(target_rank, target_disp, 1, datatype)?, predefined(op)?);
+    let origin =
+        if op == volley_datatype::Op::NoOp { Buffer::EMPTY } else { origin_addr.items(1, datatype)?.buffer()? };
+    let result = result_addr.items(1, datatype)?.buffer()?;
+    win.inner.accumulate(&origin, Some(&result), target, op, Finish::WithEpoch)?;
+    Ok(())
+}
+
+pub fn compare_and_swap(
+    origin_addr: Address,
+    compare_addr: Address,
+    result_addr: Address,
+    datatype: &'static Datatype,
+    target_rank: i32,
+    target_disp: isize,
+    win: &Win,
+) -> Result {
+    let element = |address: Address| address.items(1, datatype)?.buffer();
+    let target = remote(target_rank, target_disp, 1, datatype)?;
+    Ok(win.inner.compare_and_swap(&element(origin_addr)?, &element(compare_addr)?, &element(result_addr)?, target)?)
+}

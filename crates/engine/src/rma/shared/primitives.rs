@@ -1,0 +1,23 @@
+//! What the gate and the lock need of the machine. The model checker has a module of its own in place of this one.
+
+pub use std::sync::atomic::{AtomicU32, AtomicU64};
+
+const SPINS_BEFORE_YIELD: u32 = 256;
+
+/// Stands between a `SeqCst` update and a `SeqCst` load. They are ordered anyway, but the model checker must be told.
+#[inline(always)]
+pub fn order_update_before_load() {}
+
+/// Waits for something that another processor is about to do.
+#[inline(always)]
+pub fn spin_until(done: impl Fn() -> bool) {
+    let mut spins = 0;
+    while !done() {
+        if spins < SPINS_BEFORE_YIELD {
+            spins += 1;
+            std::hint::spin_loop();
+        } else {
+            std::thread::yield_now();
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Accumulates and compare-and-swap: how they change memory, and how they pass the target's gate.
+
+use std::convert::Infallible;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use smallvec::SmallVec;
+use volley_datatype::{Buffer, Kernel, Op, Predefined};
+
+use super::shared::Control;
+
+/// The most bytes that are updated in one stay inside the gate.
+const PART: usize = 64 << 10;
+/// The most that a stay handles if data must be staged, so that the copies remain in the first-level cache.
+const STAGED_PART: usize = 16 << 10;
+
+/// Memory that an update may have to copy out and back. Offsets count packed bytes.
+pub trait Memory {
+    type Error;
+
+    /// The address of the bytes, if this process can reach them and they have no gaps.
+    fn in_place(&self) -> Option<*mut u8>;
+    /// How many bytes to copy at a time.
+    fn part(&self) -> usize {
+        PART
+    }
+    fn read(&self, at: usize, out: &mut [u8]) -> Result<(), Self::Error>;
+    fn write(&self, at: usize, data: &mut [u8]) -> Result<(), Self::Error>;
+}
+
+impl Memory for Buffer {
+    type Error = Infallible;
+
+    fn in_place(&self) -> Option<*mut u8> {
+        self.as_contiguous()
+    }
+
+    fn part(&self) -> usize {
+        if self.as_contiguous().is_some() { PART } else { STAGED_PART }
+    }
+
+    fn read(&self, at: usize, out: &mut [u8]) -> Result<(), Infallible> {
+        self.pack(at, out);
+        Ok(())
+    }
+
+    fn write(&self, at: usize, data: &mut [u8]) -> Result<(), Infallible> {
+        self.unpack(at, data);
+        Ok(())
+    }
+}
+
+/// A change that is atomic for each element, and that the standard allows on its type.
+#[derive(Clone, Copy)]
+pub struct Update {
+    /// `None` compares and swaps one element. Its operands are the new value and the expected one.
+    pub op: Option<Op>,
+    pub element: Predefined,
+    pub fetches: bool,
+}
+
+/// Whether the type is an integer or `MPI_BYTE`.
+#[inline(always)]
+fn has_bits(element: Predefined) -> bool {
+    Kernel::find(Op::Band, element).is_some()
+}
+
+impl Update {
+    #[inline(always)]
+    pub fn new(op: Option<Op>, element: Predefined, fetches: bool) -> Option<Self> {
+        let is_allowed = match op {
+            Some(op) => Kernel::find(op, element).is_some(),
+            None => has_bits(element) || Kernel::find(Op::Land, element).is_some(),
+        };
+        is_allowed.then_some(Update { op, element, fetches })
+    }
+
+    /// How many values the origin gives for each element.
+    #[inline(always)]
+    pub fn operands(self) -> usize {
+        match self.op {
+            Some(Op::NoOp) => 0,
+            Some(_) => 1,
+            None => 2,
+        }
+    }
+
+    /// Updates `len` bytes of whole elements in mapped memory, from `at` on.
+    #[inline(always)]
+    pub fn apply(self, control: &Control, target: &Buffer, at: usize, len: usize, operands: &Buffer, result: &Buffer) {
+        assert!(at <= target.len() && len <= target.len() - at);
+        if len == self.element.size()
+            && let Some(address) = target.as_contiguous().map(|first| first.wrapping_add(at))
+            && address.addr() & (len - 1) == 0
+        {
+            macro_rules! atomically {
+                ($atomic:ty, $word:ty) => {{
+                    let mut values = [[0; size_of::<$word>()]; 2];
+                    operands.pack(0, values[..self.operands()].as_flattened_mut());
+                    let [value, expected] = values.map(<$word>::from_ne_bytes);
+                    // SAFETY: the element is aligned and in the buffer, and the gate keeps plain updates away from it.
+                    let cell = unsafe { <$atomic>::from_ptr(address.cast()) };
+                    let inside = control.enter_shared();
+                    let old = match self.op {
+                        None => cell.compare_exchange(expected, value, SeqCst, SeqCst).unwrap_or_else(|old| old),
+                        Some(Op::NoOp) => cell.load(SeqCst),
+                        Some(Op::Replace) => cell.swap(value, SeqCst),
+                        Some(Op::Sum) if has_bits(self.element) => cell.fetch_add(value, SeqCst),
+                        Some(_) => cell.update(SeqCst, SeqCst, |mut word| {
+                            // SAFETY: each of the two variables holds one element.
+                            unsafe { self.combine((&raw mut word).cast(), (&raw const value).cast(), len) };
+                            word
+                        }),
+                    };
+                    drop(inside);
+                    if self.fetches {
+                        result.unpack(0, &old.to_ne_bytes());
+                    }
+                    return;
+                }};
+            }
+            match len {
+                8 => atomically!(AtomicU64, u64),
+                4 => atomically!(AtomicU32, u32),
+                2 => atomically!(AtomicU16, u16),
+                1 => atomically!(AtomicU8, u8),
+                _ => {}
+            }
+        }
+        let Ok(()) = self.apply_alone(control, target, at, len, operands, result);
+    }
+
+    /// Updates any memory a part at a time, alone inside the gate.
+    #[inline(never)]
+    pub fn apply_alone<M: Memory>(
+        self,
+        control: &Control,
+        target: &M,
+        at: usize,
+        len: usize,
+        operands: &Buffer,
+        result: &Buffer,
+    ) -> Result<(), M::Error> {
+        let (size, count) = (self.element.size(), self.operands());
+        assert!(len.is_multiple_of(size) && len * count <= operands.len());
+        let part = if operands.as_contiguous().is_some() { target.part() } else { STAGED_PART };
+        let part = len.min(part - part % size);
+        let stage = |is_needed: bool, len| SmallVec::<[u8; 64]>::from_elem(0, if is_needed { len } else { 0 });
+        let mut values = stage(target.in_place().is_none(), part);
+        let mut packed = stage(operands.as_contiguous().is_none(), part * count);
+
+        for done in (0..len).step_by(part) {
+            let part = part.min(len - done);
+            let operand = operands.as_contiguous().map_or_else(
+                || {
+                    operands.pack(done * count, &mut packed[..part * count]);
+                    packed.as_mut_ptr()
+                },
+                |first| first.wrapping_add(done * count),
+            );
+            let _inside = control.enter_alone();
+            let current = match target.in_place() {
+                Some(first) => first.wrapping_add(at + done),
+                None => {
+                    if self.fetches || self.op != Some(Op::Replace) {
+                        target.read(at + done, &mut values[..part])?;
+                    }
+                    values.as_mut_ptr()
+                }
+            };
+            // SAFETY: both pointers are good for this part, which the gate keeps other updates away from.
+            let changed = unsafe {
+                if self.fetches {
+                    result.copy_from(done, &Buffer::contiguous(current, part), 0, part);
+                }
+                self.combine(current, operand, part)
+            };
+            if changed && target.in_place().is_none() {
+                target.write(at + done, &mut values[..part])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes `len` bytes of elements, and returns whether it wrote to them.
+    ///
+    /// # Safety
+    /// `values` is valid for these bytes, and `operand` for their operands.
+    unsafe fn combine(self, values: *mut u8, operand: *const u8, len: usize) -> bool {
+        // SAFETY: the caller vouches for both pointers.
+        unsafe {
+            match self.op {
+                Some(Op::NoOp) => return false,
+                Some(op) => {
+                    let kernel = Kernel::find(op, self.element).expect("`new` has checked");
+                    kernel.apply(values, operand, values, len / kernel.element_size());
+                }
+                None if std::slice::from_raw_parts(values, len)
+                    != std::slice::from_raw_parts(operand.add(len), len) =>
+                {
+                    return false;
+                }
+                None => values.copy_from(operand, len),
+            }
+        }
+        true
+    }
+}

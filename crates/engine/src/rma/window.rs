@@ -1,0 +1,212 @@
+//! A window, and what it knows of each target.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, MutexGuard};
+use std::task::Poll;
+
+use volley_transport::Network;
+use volley_transport::shm::RemoteMemory;
+
+use super::epochs::Epochs;
+use super::exposure::{Attached, Backing};
+use super::messages::{Address, Dispatcher, Receipt};
+use super::shared::Control;
+use crate::{BiasedLock, Comm, Engine, Error, ErrorClass, Group, Result};
+
+/// A target that has not answered after this many looks, some tens of microseconds, is taken to be computing.
+const LOOKS_BEFORE_URGING: u32 = 1024;
+
+/// How a window got its memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    Create,
+    Allocate,
+    Shared,
+    Dynamic,
+}
+
+/// A rank's part of a window.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    /// Where it is in this process, if loads and stores reach it.
+    pub address: Option<usize>,
+    pub size: usize,
+    /// The bytes in one step of a displacement.
+    pub unit: usize,
+}
+
+pub(super) struct Target {
+    /// The base in this process if operations use a mapping, or else 0.
+    pub mapped: usize,
+    /// No access may end past this offset.
+    pub limit: usize,
+    /// Whether an epoch for this target alone is open.
+    pub is_open: AtomicBool,
+    /// The numbers of the last order that may have had no answer, and of the last such that holds a buffer; or 0.
+    pub last_order: AtomicU64,
+    pub last_holder: AtomicU64,
+    /// Present if this process takes the target's lock and enters its gate itself.
+    pub control: Option<Control>,
+    pub part: Part,
+    pub address: Address,
+    /// The base in the target's own address space.
+    pub base: usize,
+    pub seat: Option<usize>,
+    pub memory: Option<RemoteMemory>,
+}
+
+/// Memory that a group of ranks lets each other read and write. Any thread may call it at any time.
+pub struct Window {
+    pub(super) targets: Box<[Target]>,
+    /// Whether an epoch for all targets is open.
+    pub(super) is_open: AtomicBool,
+    pub(super) is_passive: AtomicBool,
+    /// Whether any operation has gone by message.
+    pub(super) has_sent: AtomicBool,
+    pub(super) flushes: AtomicU32,
+    pub(super) epochs: BiasedLock<Epochs>,
+    pub(super) flavor: Flavor,
+    pub(super) comm: Arc<Comm>,
+    pub(super) hosting: Hosting,
+}
+
+/// A window's entry in the dispatcher, which must go before the memory does.
+pub(super) struct Hosting {
+    pub engine: Arc<Engine>,
+    pub number: u32,
+    pub backing: Backing,
+}
+
+impl Drop for Hosting {
+    fn drop(&mut self) {
+        self.engine.with_dispatcher(|dispatcher, _| dispatcher.dismiss(self.number));
+    }
+}
+
+impl Engine {
+    #[inline(always)]
+    pub(super) fn with_dispatcher<T>(&self, action: impl FnOnce(&mut Dispatcher, &mut Network) -> T) -> T {
+        self.state.lock().messaging.with_dispatcher(action)
+    }
+}
+
+impl Window {
+    #[inline(always)]
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.hosting.engine
+    }
+
+    pub fn group(&self) -> &Group {
+        self.comm.group()
+    }
+
+    pub fn rank(&self) -> u32 {
+        self.comm.rank()
+    }
+
+    pub fn flavor(&self) -> Flavor {
+        self.flavor
+    }
+
+    pub fn part(&self, rank: i32) -> Result<Part> {
+        Ok(self.target(rank)?.part)
+    }
+
+    /// Adds memory to a dynamic window.
+    ///
+    /// # Safety
+    /// The memory stays valid until it is detached or the window is dropped.
+    pub unsafe fn attach(&self, base: *mut u8, size: usize) -> Result<()> {
+        self.attached()?.attach(self.engine(), base.expose_provenance(), size)
+    }
+
+    pub fn detach(&self, base: *mut u8) -> Result<()> {
+        self.attached()?.detach(base.addr())
+    }
+
+    pub(super) fn attached(&self) -> Result<MutexGuard<'_, Attached>> {
+        self.hosting.backing.attached.as_deref().map(Attached::lock).ok_or_else(|| {
+            Error::new(ErrorClass::RmaFlavor, "the window is not dynamic")
+                .with_cure("make it with MPI_Win_create_dynamic")
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn target(&self, rank: i32) -> Result<&Target> {
+        self.targets.get(rank as usize).ok_or_else(|| no_such_rank(rank, self.targets.len()))
+    }
+
+    /// Sends an order, and notes it for the next flush.
+    pub(super) fn order(&self, target: &Target, send: impl FnOnce(&mut Dispatcher, &mut Network) -> Receipt) -> u64 {
+        self.has_sent.store(true, Relaxed);
+        let (number, is_stalled) = self.engine().with_dispatcher(|dispatcher, network| {
+            let Receipt { number, holds_buffers } = send(dispatcher, network);
+            target.last_order.store(number, Relaxed);
+            if holds_buffers {
+                target.last_holder.store(number, Relaxed);
+            }
+            (number, dispatcher.has_work())
+        });
+        if is_stalled {
+            // A sleeping thread does not know yet that there is something to send.
+            self.engine().wake_waiters();
+        }
+        number
+    }
+
+    /// Waits for something that needs the target to make progress, and calls on its service thread if that takes long.
+    pub(super) fn hear_from(
+        &self,
+        target: &Target,
+        mut has_come: impl FnMut(&mut Dispatcher) -> bool,
+    ) -> impl Future<Output = ()> {
+        let mut looks = 0u32;
+        std::future::poll_fn(move |_| {
+            if self.engine().with_dispatcher(|dispatcher, _| has_come(dispatcher)) {
+                return Poll::Ready(());
+            }
+            looks = looks.saturating_add(1);
+            if looks == LOOKS_BEFORE_URGING {
+                self.engine().urge(self.group().process(target.address.rank));
+            }
+            Poll::Pending
+        })
+    }
+
+    pub(super) fn answer_to(&self, target: &Target, number: u64) -> impl Future<Output = ()> {
+        self.hear_from(target, move |dispatcher| dispatcher.answered(target.address.peer) >= number)
+    }
+
+    /// Waits for the answer to the order that `last`, one of the target's two marks, names now.
+    pub(super) async fn settle(&self, target: &Target, last: &AtomicU64) {
+        // ORDERING(settled): pairs with the Release below, so a thread that finds 0 sees the fetched data too.
+        let number = last.load(Acquire);
+        if number == 0 {
+            return;
+        }
+        let is_answered = |dispatcher: &mut Dispatcher| {
+            let answered = dispatcher.answered(target.address.peer);
+            // The marks change only under the engine's lock, which is held here.
+            if answered >= last.load(Relaxed) {
+                last.store(0, Release);
+            }
+            answered >= number
+        };
+        self.hear_from(target, is_answered).await;
+    }
+
+    /// The error of an operation that its target has refused, once.
+    pub(super) fn take_fault(&self) -> Result<()> {
+        if !self.has_sent.load(Relaxed) {
+            return Ok(());
+        }
+        self.engine().with_dispatcher(|dispatcher, _| dispatcher.take_fault(self.hosting.number))
+    }
+}
+
+#[cold]
+fn no_such_rank(rank: i32, size: usize) -> Error {
+    Error::new(ErrorClass::Rank, format!("the target is rank {rank}, but the size of the window's group is {size}"))
+        .with_cure(format!("pass a rank from 0 to {}, or MPI_PROC_NULL", size - 1))
+}
