@@ -1,50 +1,19 @@
 //! A rank's view of its job.
 
-use std::io::{self, ErrorKind};
-use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, PoisonError};
+use std::io::ErrorKind;
+use std::sync::OnceLock;
 
-use crate::protocol::{self, Decoder, Hello, Layout, Reply, Request, TICKET_VARIABLE, Ticket, VERSION};
-use crate::{Error, Process, Result, failure_status, foreign, stdio, topology};
+use crate::own::Connection;
+use crate::protocol::{Layout, MAX_ADDRESS_BYTES, Question, Reply, Request, TICKET_VARIABLE, Ticket};
+use crate::{Error, JobId, Process, Result, SpawnCommand, failure_status, foreign, stdio, topology};
 
 /// The job that this process belongs to. A process joins once, and keeps the value until it exits.
 pub struct Job {
     ticket: Ticket,
     layout: Layout,
     local_ranks: Vec<u32>,
-    launcher: Option<Launcher>,
-}
-
-/// Sending and receiving have a lock each, so that one thread can abort while another waits in the barrier.
-struct Launcher {
-    socket: UnixStream,
-    pid: Option<u32>,
-    /// A forked child shares the socket, but must not speak for the rank.
-    owner: u32,
-    sending: Mutex<()>,
-    replies: Mutex<Decoder>,
-}
-
-impl Launcher {
-    fn connect(ticket: &Ticket) -> io::Result<Self> {
-        let socket = UnixStream::connect_addr(&ticket.address()?)?;
-        let pid = protocol::trusted_peer(&socket)?;
-        Ok(Self { socket, pid, owner: std::process::id(), sending: Mutex::default(), replies: Mutex::default() })
-    }
-
-    fn tell(&self, message: &impl serde::Serialize) -> io::Result<()> {
-        if self.owner != std::process::id() {
-            return Err(io::Error::other("this process is a fork of the rank"));
-        }
-        let _sending = self.sending.lock().unwrap_or_else(PoisonError::into_inner);
-        protocol::send(&self.socket, message)
-    }
-
-    fn ask(&self, message: &impl serde::Serialize) -> io::Result<Reply> {
-        let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
-        self.tell(message)?;
-        replies.receive(&self.socket)
-    }
+    address: OnceLock<Vec<u8>>,
+    launcher: Option<Connection>,
 }
 
 impl Job {
@@ -55,28 +24,34 @@ impl Job {
             return Self::alone();
         };
         let ticket = text.to_str().and_then(Ticket::from_text).ok_or(Error::BadTicket)?;
-        let launcher = Launcher::connect(&ticket)?;
-        match launcher.ask(&Hello { ticket, version: VERSION.into() })? {
+        let (launcher, reply) = Connection::open(ticket)?;
+        match reply {
             Reply::Welcome(layout) => {
                 stdio::buffer_by_line();
                 Ok(Self::new(ticket, layout, Some(launcher)))
             }
             Reply::RunAlone => Self::alone(),
             Reply::Refused(reason) => Err(Error::Refused(reason)),
-            Reply::BarrierDone => Err(Error::Unreachable(ErrorKind::InvalidData.into())),
+            Reply::Answer { .. } => Err(Error::Unreachable(ErrorKind::InvalidData.into())),
         }
     }
 
     /// A new job of one rank, whatever the environment says.
     pub fn alone() -> Result<Self> {
-        let layout = Layout { appnum: 0, universe_size: topology::usable_cpus(), nodes: vec![0], crowded: false };
+        let layout = Layout {
+            appnum: 0,
+            universe_size: topology::usable_cpus(),
+            nodes: vec![0],
+            crowded: false,
+            parent_port: None,
+        };
         Ok(Self::new(Ticket::for_new_job().map_err(Error::NoRandomness)?, layout, None))
     }
 
-    fn new(ticket: Ticket, layout: Layout, launcher: Option<Launcher>) -> Self {
+    fn new(ticket: Ticket, layout: Layout, launcher: Option<Connection>) -> Self {
         let here = layout.nodes[ticket.process.rank as usize];
         let local_ranks = (0..).zip(&layout.nodes).filter(|&(_, &node)| node == here).map(|(rank, _)| rank).collect();
-        Self { ticket, layout, local_ranks, launcher }
+        Self { ticket, layout, local_ranks, address: OnceLock::new(), launcher }
     }
 
     pub fn process(&self) -> Process {
@@ -124,10 +99,50 @@ impl Job {
 
     /// Sleeps until every rank has called it. The launcher ends the job if one has exited and never will.
     pub fn barrier(&self) -> Result<()> {
-        match self.launcher.as_ref().map(|launcher| launcher.ask(&Request::Barrier)).transpose()? {
-            None | Some(Reply::BarrierDone) => Ok(()),
-            Some(_) => Err(Error::Unreachable(ErrorKind::InvalidData.into())),
+        self.launcher.as_ref().map_or(Ok(()), |launcher| launcher.ask(Question::Barrier).map(drop))
+    }
+
+    /// Tells the job how to reach this rank: once, before the first [`barrier`](Self::barrier), in at most
+    /// [`MAX_ADDRESS_BYTES`].
+    pub fn publish_address(&self, record: &[u8]) -> Result<()> {
+        assert!(record.len() <= MAX_ADDRESS_BYTES && self.address.set(record.into()).is_ok());
+        Ok(self.launcher.as_ref().map_or(Ok(()), |launcher| launcher.tell(&Request::Publish(record.into())))?)
+    }
+
+    /// The record that a rank published before the last [`barrier`](Self::barrier). It may ask the launcher, but needs
+    /// nothing of that rank.
+    pub fn address_of(&self, rank: u32) -> Result<Vec<u8>> {
+        match self.address.get() {
+            Some(own) if rank == self.process().rank => Ok(own.clone()),
+            _ => self.ask(Question::AddressOf(rank)),
         }
+    }
+
+    /// Starts a new job, whose ranks find `parent_port` in [`parent_port`](Self::parent_port).
+    pub fn spawn(&self, commands: &[SpawnCommand], parent_port: &str) -> Result<JobId> {
+        let answer = self.ask(Question::Spawn { commands: commands.into(), parent_port: parent_port.into() })?;
+        Ok(JobId(u32::from_le_bytes(answer.try_into().map_err(|_| Error::Unreachable(ErrorKind::InvalidData.into()))?)))
+    }
+
+    /// `None` unless this job was spawned.
+    pub fn parent_port(&self) -> Option<&str> {
+        self.layout.parent_port.as_deref()
+    }
+
+    pub fn publish_name(&self, service: &str, port: &str) -> Result<()> {
+        self.ask(Question::PublishName { service: service.into(), port: port.into() }).map(drop)
+    }
+
+    pub fn unpublish_name(&self, service: &str) -> Result<()> {
+        self.ask(Question::UnpublishName { service: service.into() }).map(drop)
+    }
+
+    pub fn lookup_name(&self, service: &str) -> Result<String> {
+        self.ask(Question::LookupName { service: service.into() }).map(|port| String::from_utf8_lossy(&port).into())
+    }
+
+    fn ask(&self, question: Question) -> Result<Vec<u8>> {
+        self.launcher.as_ref().ok_or_else(|| Error::Declined("this program has no launcher".into()))?.ask(question)
     }
 
     /// Says whether MPI is in use. A rank that exits while it is fails the job.

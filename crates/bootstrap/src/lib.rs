@@ -1,14 +1,20 @@
 //! How a rank finds its job, the messages that it shares with its launcher, and the layout of the machine.
 
 mod foreign;
+pub mod handshake;
 mod job;
+mod own;
 pub mod protocol;
 mod stdio;
 pub mod topology;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
 pub use job::Job;
+pub use protocol::SpawnCommand;
 
 /// Names a job. It is random, so jobs that meet later differ without any agreement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -40,6 +46,9 @@ pub enum Error {
     Unreachable(#[from] std::io::Error),
     #[error("mpirun refused this process: {0}")]
     Refused(String),
+    /// A request that the launcher could not meet. The job goes on.
+    #[error("{0}")]
+    Declined(String),
     #[error("the kernel gave no random numbers for the job's secret: {0}")]
     NoRandomness(std::io::Error),
 }
@@ -61,4 +70,15 @@ impl Error {
 /// The exit status of a job that failed with `code`, which is never that of success.
 pub fn failure_status(code: i32) -> u8 {
     (code as u8).max(1)
+}
+
+fn random<const LEN: usize>() -> std::io::Result<[u8; LEN]> {
+    let mut bytes = [0; LEN];
+    // Requests of up to 256 bytes are never cut short.
+    rustix::io::retry_on_intr(|| getrandom(&mut bytes[..], GetRandomFlags::empty()))?;
+    Ok(bytes)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,13 +4,13 @@
 //! ticket names, each side checks the other's user, and the rank sends a [`Hello`]. After that come [`Request`]s one
 //! way and [`Reply`]s the other. A frame is a little-endian 32-bit length and a `postcard` body.
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsRawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 
 use rustix::net::SendFlags;
-use rustix::rand::{GetRandomFlags, getrandom};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,8 @@ use crate::{JobId, Process};
 pub const TICKET_VARIABLE: &str = "VOLLEY_JOB_TICKET";
 /// Launcher and library must be of one version, since the encoding does not describe itself.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The longest address record.
+pub const MAX_ADDRESS_BYTES: usize = 256;
 const MAX_FRAME_BYTES: usize = 16 << 20;
 
 /// Lets one process into a job.
@@ -31,11 +33,8 @@ pub struct Ticket {
 impl Ticket {
     /// The ticket of rank 0 of a new job.
     pub fn for_new_job() -> io::Result<Self> {
-        let (mut job, mut secret) = ([0; 4], [0; 32]);
-        // Requests of up to 256 bytes are never cut short.
-        getrandom(&mut job, GetRandomFlags::empty())?;
-        getrandom(&mut secret, GetRandomFlags::empty())?;
-        Ok(Self { process: Process { job: JobId(u32::from_ne_bytes(job)), rank: 0 }, secret })
+        let job = JobId(u32::from_ne_bytes(crate::random()?));
+        Ok(Self { process: Process { job, rank: 0 }, secret: crate::random()? })
     }
 
     pub fn for_rank(self, rank: u32) -> Self {
@@ -75,8 +74,13 @@ pub struct Hello {
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    /// Answered by [`Reply::BarrierDone`] when every rank has sent it.
-    Barrier,
+    /// The [`Reply::Answer`] has the same `serial`.
+    Ask {
+        serial: u32,
+        question: Question,
+    },
+    /// The rank's address record.
+    Publish(Vec<u8>),
     /// Whether an exit from now on fails the job.
     Active(bool),
     Abort {
@@ -91,7 +95,46 @@ pub enum Reply {
     Welcome(Layout),
     /// The process inherited the ticket from a rank that started it, and is a job of its own.
     RunAlone,
-    BarrierDone,
+    Answer {
+        serial: u32,
+        answer: Answer,
+    },
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Question {
+    /// Answered when every rank has asked it.
+    Barrier,
+    AddressOf(u32),
+    PublishName {
+        service: String,
+        port: String,
+    },
+    UnpublishName {
+        service: String,
+    },
+    LookupName {
+        service: String,
+    },
+    /// Answered, with the new job's id, when its processes have been started.
+    Spawn {
+        commands: Vec<SpawnCommand>,
+        parent_port: String,
+    },
+}
+
+/// What was asked for, which may be nothing, or why it cannot be had.
+pub type Answer = Result<Vec<u8>, String>;
+
+/// One program of a job to spawn. The options are the values of the info keys of the same names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SpawnCommand {
+    /// The program, then its arguments.
+    pub argv: Vec<OsString>,
+    pub count: u32,
+    pub wdir: Option<OsString>,
+    pub path: Option<OsString>,
+    pub host: Option<String>,
 }
 
 /// The shape of a job, as one rank sees it.
@@ -102,6 +145,7 @@ pub struct Layout {
     /// The node of each rank.
     pub nodes: Vec<u32>,
     pub crowded: bool,
+    pub parent_port: Option<String>,
 }
 
 /// Sends one frame. A closed peer is an error, never a `SIGPIPE`.

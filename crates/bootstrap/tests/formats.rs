@@ -29,7 +29,7 @@ proptest! {
 
     #[test]
     fn messages_survive_any_cuts(code: i32, message in ".{0,300}", cut in 1usize..40) {
-        let sent = [Request::Active(true), Request::Abort { code, message }, Request::Barrier];
+        let sent = [Request::Active(true), Request::Abort { code, message }, Request::Publish(vec![1; cut])];
         let (writer, mut reader) = std::os::unix::net::UnixStream::pair().unwrap();
         sent.iter().for_each(|request| volley_bootstrap::protocol::send(&writer, request).unwrap());
         drop(writer);

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{self, Pid, Signal};
 use volley_bootstrap::failure_status;
-use volley_bootstrap::protocol::{Layout, Reply, Request, Ticket};
+use volley_bootstrap::protocol::{Layout, Question, Reply, Request, Ticket};
 use volley_bootstrap::topology::format_cpu_list;
 
 use super::family;
@@ -53,6 +53,9 @@ struct Supervisor<'a> {
     front: Pid,
     server: Server,
     ledger: Ledger,
+    barrier: Vec<(u32, u32)>,
+    addresses: HashMap<u32, Vec<u8>>,
+    names: HashMap<String, String>,
     running: HashMap<Pid, u32>,
     /// Scripts whose MPI programs have gone, and when to stop waiting for each.
     scripts: VecDeque<(Instant, u32)>,
@@ -78,6 +81,9 @@ impl<'a> Supervisor<'a> {
             front,
             server: Server::open(ticket, size).context("cannot open the job's socket")?,
             ledger: Ledger::new(host_name(), size),
+            barrier: Vec::new(),
+            addresses: HashMap::new(),
+            names: HashMap::new(),
             running: HashMap::new(),
             scripts: VecDeque::new(),
             output: None,
@@ -239,15 +245,43 @@ impl<'a> Supervisor<'a> {
             Event::Joined => {
                 self.scripts.retain(|&(_, script)| script != rank);
                 let (appnum, nodes) = (plan.ranks[rank as usize].appnum, vec![0; plan.ranks.len()]);
-                let layout = Layout { appnum, nodes, universe_size: plan.universe_size, crowded: plan.crowded };
+                let layout = Layout {
+                    appnum,
+                    nodes,
+                    universe_size: plan.universe_size,
+                    crowded: plan.crowded,
+                    parent_port: None,
+                };
                 self.server.reply(rank, &Reply::Welcome(layout));
                 self.ledger.check_program_left(rank)?;
             }
             Event::Asked(Request::Active(active)) => self.ledger.set_active(rank, active),
-            Event::Asked(Request::Barrier) => {
-                if self.ledger.enter_barrier(rank)? {
-                    (0..plan.ranks.len() as u32).for_each(|rank| self.server.reply(rank, &Reply::BarrierDone));
-                }
+            Event::Asked(Request::Publish(record)) => drop(self.addresses.insert(rank, record)),
+            Event::Asked(Request::Ask { serial, question }) => {
+                let unknown = |service| format!("no port is published as '{service}'");
+                let answer = match question {
+                    Question::Barrier => {
+                        self.barrier.push((rank, serial));
+                        if self.ledger.enter_barrier(rank)? {
+                            for (rank, serial) in self.barrier.drain(..) {
+                                self.server.reply(rank, &Reply::Answer { serial, answer: Ok(Vec::new()) });
+                            }
+                        }
+                        return Ok(());
+                    }
+                    Question::AddressOf(rank) => {
+                        self.addresses.get(&rank).cloned().ok_or(format!("rank {rank} has no address"))
+                    }
+                    Question::PublishName { service, port } => Ok(self.names.insert(service, port)).map(|_| Vec::new()),
+                    Question::UnpublishName { service } => {
+                        self.names.remove(&service).map(|_| Vec::new()).ok_or(unknown(service))
+                    }
+                    Question::LookupName { service } => {
+                        self.names.get(&service).map(|port| port.clone().into()).ok_or(unknown(service))
+                    }
+                    Question::Spawn { .. } => Err("mpirun cannot spawn".into()),
+                };
+                self.server.reply(rank, &Reply::Answer { serial, answer });
             }
             Event::Asked(Request::Abort { code, message }) => {
                 return Err(Failure { status: failure_status(code), message });

@@ -1,0 +1,74 @@
+//! A rank's connection to Volley's own launcher.
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use crate::protocol::{self, Answer, Decoder, Hello, Question, Reply, Request, Ticket, VERSION};
+use crate::{Error, Result, lock};
+
+/// Any number of threads may have a question open, and another may abort meanwhile.
+pub(crate) struct Connection {
+    socket: UnixStream,
+    pub pid: Option<u32>,
+    /// A forked child shares the socket, but must not speak for the rank.
+    owner: u32,
+    sending: Mutex<()>,
+    next_serial: AtomicU32,
+    inbox: Mutex<Inbox>,
+    delivered: Condvar,
+}
+
+struct Inbox {
+    answers: HashMap<u32, Answer>,
+    /// The thread that takes it reads for all.
+    decoder: Option<Decoder>,
+}
+
+impl Connection {
+    /// Gives the launcher's reply to the ticket too.
+    pub fn open(ticket: Ticket) -> io::Result<(Self, Reply)> {
+        let socket = UnixStream::connect_addr(&ticket.address()?)?;
+        let pid = protocol::trusted_peer(&socket)?;
+        protocol::send(&socket, &Hello { ticket, version: VERSION.into() })?;
+        let mut decoder = Decoder::default();
+        let reply = decoder.receive(&socket)?;
+        let inbox = Mutex::new(Inbox { answers: HashMap::new(), decoder: Some(decoder) });
+        let (sending, next_serial, delivered) = Default::default();
+        Ok((Self { socket, pid, owner: std::process::id(), sending, next_serial, inbox, delivered }, reply))
+    }
+
+    pub fn tell(&self, request: &Request) -> io::Result<()> {
+        if self.owner != std::process::id() {
+            return Err(io::Error::other("this process is a fork of the rank"));
+        }
+        let _sending = lock(&self.sending);
+        protocol::send(&self.socket, request)
+    }
+
+    pub fn ask(&self, question: Question) -> Result<Vec<u8>> {
+        let serial = self.next_serial.fetch_add(1, Relaxed);
+        self.tell(&Request::Ask { serial, question })?;
+        let mut inbox = lock(&self.inbox);
+        loop {
+            if let Some(answer) = inbox.answers.remove(&serial) {
+                return answer.map_err(Error::Declined);
+            }
+            let Some(mut decoder) = inbox.decoder.take() else {
+                inbox = self.delivered.wait(inbox).unwrap_or_else(PoisonError::into_inner);
+                continue;
+            };
+            drop(inbox);
+            let reply = decoder.receive(&self.socket);
+            inbox = lock(&self.inbox);
+            inbox.decoder = Some(decoder);
+            self.delivered.notify_all();
+            let Reply::Answer { serial, answer } = reply? else {
+                return Err(Error::Unreachable(ErrorKind::InvalidData.into()));
+            };
+            inbox.answers.insert(serial, answer);
+        }
+    }
+}
