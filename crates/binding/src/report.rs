@@ -29,6 +29,11 @@ pub unsafe fn raise(form: Form, name: &str, params: &[Param], words: &[Word], er
         call.invoke_handler(&error);
         return consts::SUCCESS;
     }
+    // Programs test a failed constructor's result against MPI_COMM_NULL.
+    let is_result =
+        |(param, arg): &&(Param, Arg)| (param.kind, param.shape) == (Kind::Comm, Shape::Output) && arg.word() != 0;
+    // SAFETY: such an argument is the address of one handle.
+    arguments.iter().filter(is_result).for_each(|(_, arg)| _ = unsafe { arg.store(0, Comm::NULL) });
     // The tool interface has no error handlers.
     if !name.starts_with("T_") {
         codes::remember(error.code, format!("{}: {}", call.c_name(), error.cause));
@@ -66,7 +71,7 @@ impl Call<'_> {
         let objects: &[Kind] = if is_about_files { &[Kind::File] } else { &[Kind::Comm, Kind::Win, Kind::Session] };
         (error.owner.into_iter().chain(self.handles(objects)).find_map(of))
             .or_else(passed)
-            .or_else(|| of(if is_about_files { File::NULL } else { consts::COMM_SELF }))
+            .or_else(|| of(if is_about_files { File::NULL } else { HandlerSlot::last_resort() }))
             .unwrap_or_else(|| (HandlerSlot::default().get(), Comm::NULL))
     }
 

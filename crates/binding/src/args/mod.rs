@@ -149,7 +149,7 @@ impl Arg {
     /// # Safety
     /// The argument must point to more than `index` writable values of its kind.
     #[inline(always)]
-    unsafe fn store(self, index: usize, value: impl Encode) -> Result {
+    pub(crate) unsafe fn store(self, index: usize, value: impl Encode) -> Result {
         let word = self.form.export(self.kind(), value);
         if self.form.is_wide(self.kind()) {
             // SAFETY: the caller's promise.

@@ -1,5 +1,7 @@
 //! Error handlers, and the place where an object keeps its own.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 
 use crate::handle::object;
@@ -58,7 +60,10 @@ impl Errhandler {
 }
 
 /// The error handler of one communicator, window, file or session. A clone starts with the same handler.
-pub struct HandlerSlot(Mutex<Arc<Errhandler>>);
+pub struct HandlerSlot {
+    handler: Mutex<Arc<Errhandler>>,
+    was_set: AtomicBool,
+}
 
 impl HandlerSlot {
     /// Fails if the handler was made for another kind of object.
@@ -75,7 +80,18 @@ impl HandlerSlot {
     }
 
     fn predefined(handle: Handle) -> Self {
-        Self(Mutex::new(handle.find_shared().expect("predefined handlers always exist")))
+        Self::holding(handle.find_shared().expect("predefined handlers always exist"))
+    }
+
+    fn holding(handler: Arc<Errhandler>) -> Self {
+        Self { handler: Mutex::new(handler), was_set: AtomicBool::new(false) }
+    }
+
+    /// Who gets an error that concerns no object. Before MPI 4.0 that was `MPI_COMM_WORLD`, so a program that has set
+    /// only that one's handler expects it there.
+    pub fn last_resort() -> Handle {
+        let was_set = |&comm: &Handle| Self::of(comm).is_some_and(|slot| slot.was_set.load(Relaxed));
+        [consts::COMM_SELF, consts::COMM_WORLD].into_iter().find(was_set).unwrap_or(consts::COMM_SELF)
     }
 
     /// The slot of the object that `owner` names.
@@ -89,7 +105,7 @@ impl HandlerSlot {
     }
 
     pub fn get(&self) -> Arc<Errhandler> {
-        lock(&self.0).clone()
+        lock(&self.handler).clone()
     }
 
     pub fn set(&self, handler: Arc<Errhandler>, kind: Kind) -> Result {
@@ -97,7 +113,8 @@ impl HandlerSlot {
             ensure!(made_for == kind, ERR_ERRHANDLER, "the error handler comes from MPI_{made_for:?}_create_errhandler";
                 "create it with MPI_{kind:?}_create_errhandler");
         }
-        *lock(&self.0) = handler;
+        *lock(&self.handler) = handler;
+        self.was_set.store(true, Relaxed);
         Ok(())
     }
 }
@@ -111,6 +128,6 @@ impl Default for HandlerSlot {
 
 impl Clone for HandlerSlot {
     fn clone(&self) -> Self {
-        Self(Mutex::new(self.get()))
+        Self::holding(self.get())
     }
 }

@@ -21,7 +21,7 @@ pub fn fill_dims(ranks: u32, dims: &mut [u32]) -> Result<()> {
     Ok(())
 }
 
-/// Of the factorings with the least distance from largest to smallest, the first in dictionary order.
+/// Of the factorings with the least distance from largest to smallest, the one whose small factors are largest.
 fn balanced_factors(product: u32, count: usize) -> Vec<u32> {
     let small = (1..=product.isqrt()).filter(|&divisor| product.is_multiple_of(divisor));
     let mut divisors: Vec<u32> = small.flat_map(|divisor| [divisor, product / divisor]).collect();
@@ -42,15 +42,17 @@ impl Search {
     /// Tries every promising way to write `rest` as `count` falling factors from `divisors`.
     fn extend(&mut self, rest: u32, count: u32, divisors: &[u32]) {
         if count == 0 {
-            if let (Some(largest), Some(smallest)) = (self.chosen.first(), self.chosen.last()) {
-                (self.spread, self.best) = (largest - smallest, self.chosen.clone());
+            let spread =
+                self.chosen.first().zip(self.chosen.last()).map_or(0, |(largest, smallest)| largest - smallest);
+            if spread < self.spread || (spread == self.spread && self.chosen.iter().rev().gt(self.best.iter().rev())) {
+                (self.spread, self.best) = (spread, self.chosen.clone());
             }
             return;
         }
         let too_small = divisors.partition_point(|divisor| divisor.saturating_pow(count) < rest);
         for (index, &factor) in divisors.iter().enumerate().skip(too_small) {
-            // To beat the best, no factor may be below this. A larger factor only makes that harder.
-            let floor = (self.chosen.first().unwrap_or(&factor) + 1).saturating_sub(self.spread).max(1);
+            // To match the best, no factor may be below this. A larger factor only makes that harder.
+            let floor = self.chosen.first().unwrap_or(&factor).saturating_sub(self.spread).max(1);
             if floor.saturating_pow(count - 1) > rest / factor {
                 break;
             }

@@ -70,7 +70,9 @@ fn dims_are_the_most_balanced_of_all_factorings() {
     for (ranks, count) in (1..800).flat_map(|ranks| (1..6).map(move |count| (ranks, count))) {
         let mut dims = vec![0; count];
         fill_dims(ranks, &mut dims).unwrap();
-        let best = factorings(ranks, count, ranks).into_iter().min_by_key(|dims| dims[0] - dims[count - 1]);
+        let best = factorings(ranks, count, ranks)
+            .into_iter()
+            .min_by_key(|dims| (dims[0] - dims[count - 1], Vec::from_iter(dims.iter().rev().map(|size| !size))));
         assert_eq!(Some(dims), best);
     }
 }

@@ -21,7 +21,8 @@ static void expect(MPI_Group group, const char *members) {
 int main(void) {
     MPI_Group some, odd, group;
     start();
-    return_errors();
+    // As programs did before MPI 4.0 moved errors without an object to MPI_COMM_SELF.
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_group(MPI_COMM_WORLD, &world);
     MPI_Group_incl(world, 3, (int[]){4, 0, 3}, &some), expect(some, "403");
     MPI_Group_range_incl(world, 1, (int[][3]){{5, 0, -2}}, &odd), expect(odd, "531");

@@ -28,6 +28,7 @@ static void grids(void) {
     CHECK_ERROR(MPI_Cart_shift(grid, 3, 1, &from, &to), MPI_ERR_DIMS);
     CHECK_ERROR(MPI_Cart_shift(MPI_COMM_WORLD, 0, 1, &from, &to), MPI_ERR_TOPOLOGY);
     CHECK_ERROR(MPI_Cart_create(MPI_COMM_WORLD, 2, (int[]){-2, -3}, periods, 0, &row), MPI_ERR_DIMS);
+    CHECK(row == MPI_COMM_NULL);
     CHECK_ERROR(MPI_Cart_create(MPI_COMM_WORLD, 2, (int[]){65536, 65536}, periods, 0, &row), MPI_ERR_DIMS);
     CHECK_ERROR(MPI_Dims_create(7, 2, (int[]){2, 0}), MPI_ERR_DIMS);
 }
