@@ -5,6 +5,7 @@ use crate::prelude::*;
 
 pub enum Op {
     Predefined(volley_datatype::Op),
+    User { function: Callback, is_commutative: bool },
 }
 
 object!(Op {

@@ -130,4 +130,14 @@ impl Kernel {
         // SAFETY: every function in the table has this contract.
         unsafe { (self.function)(left, right, out, elements * self.element_size) }
     }
+
+    /// As [`Kernel::apply`], on the whole elements that make up `bytes`.
+    ///
+    /// # Safety
+    /// As for [`Kernel::apply`].
+    #[inline]
+    pub unsafe fn apply_to_bytes(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+        // SAFETY: every function in the table has this contract.
+        unsafe { (self.function)(left, right, out, bytes) }
+    }
 }

@@ -2,6 +2,8 @@
 
 use volley_datatype::{Buffer, Datatype, TypeError};
 
+use super::span::Span;
+
 #[derive(Clone, Debug)]
 enum Shape {
     /// Equal blocks without gaps, one after the other.
@@ -9,6 +11,7 @@ enum Shape {
         whole: Buffer,
         len: usize,
     },
+    Same(Buffer),
     Each(Vec<Buffer>),
 }
 
@@ -41,10 +44,16 @@ impl Blocks {
         Blocks(Shape::Packed { whole, len })
     }
 
-    #[inline]
+    /// One block that serves for every rank.
+    pub fn same(block: Buffer) -> Self {
+        Blocks(Shape::Same(block))
+    }
+
+    #[inline(always)]
     pub fn get(&self, rank: u32) -> Buffer {
         match &self.0 {
-            Shape::Packed { whole, len } => part(whole, rank as usize * len..(rank as usize + 1) * len),
+            Shape::Packed { whole, len } => Span::of(whole).expect("it has no gaps").block(rank, *len).into(),
+            Shape::Same(block) => block.clone(),
             Shape::Each(blocks) => blocks[rank as usize].clone(),
         }
     }
@@ -54,13 +63,4 @@ impl FromIterator<Buffer> for Blocks {
     fn from_iter<I: IntoIterator<Item = Buffer>>(blocks: I) -> Self {
         Blocks(Shape::Each(blocks.into_iter().collect()))
     }
-}
-
-/// Some bytes of a buffer without gaps.
-#[inline]
-pub(super) fn part(whole: &Buffer, range: std::ops::Range<usize>) -> Buffer {
-    assert!(range.start <= range.end && range.end <= whole.len());
-    let address = whole.as_contiguous().expect("the buffer has no gaps");
-    // SAFETY: the range lies within a buffer whose maker vouches for it.
-    unsafe { Buffer::contiguous(address.wrapping_add(range.start), range.len()) }
 }

@@ -1,111 +1,153 @@
 //! Collective operations.
+//!
+//! An [`Operation`] is a value that holds a call's arguments. It can be performed, started or made persistent, and
+//! runs the same code each way. `desk` has the algorithms on shared memory, `messages` those for anywhere else, and
+//! `tiered` composes the two by node.
 
+mod across;
 mod blocks;
-mod values;
+mod call;
+mod desk;
+mod internal;
+mod messages;
+mod operations;
+mod order;
+mod reduction;
+mod signature;
+mod span;
+mod team;
+#[cfg(test)]
+mod tests;
+mod tiered;
+mod tiers;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use blocks::Blocks;
-pub use values::Plain;
-use volley_datatype::Buffer;
+use call::{Call, Lane, Place};
+pub(crate) use desk::{COMMONS_SIZE, Pool};
+pub use internal::{Collective, Plain, Ticket};
+pub use operations::*;
+pub use reduction::{Reduction, UserOp};
+use signature::{Kind, Tag};
 
-use crate::comm::Traffic;
-use crate::{Channel, Comm, MAX_TAG, Result};
+use crate::{Comm, Request, Result, Runner, Status};
 
-/// How much shared memory each rank sets aside for collectives.
-pub(crate) const COMMONS_SIZE: usize = 0;
+/// A rank whose collectives never have to wait still serves its peers after this many.
+const OPERATIONS_BETWEEN_POLLS: u32 = 32;
 
-/// What a communicator keeps for its collectives.
+/// A collective operation with all its arguments.
+///
+/// A root is a rank, or on an intercommunicator [`ROOT`](crate::ROOT) or [`PROC_NULL`](crate::PROC_NULL).
+pub trait Operation: Send + Sync + 'static {
+    #[doc(hidden)]
+    fn kind(&self) -> Kind;
+
+    #[doc(hidden)]
+    fn root(&self) -> i32 {
+        0
+    }
+
+    #[doc(hidden)]
+    fn runner(&self) -> Runner {
+        Runner::AnyThread
+    }
+
+    #[doc(hidden)]
+    fn run(&self, call: &Call<'_>) -> impl Future<Output = Result<()>> + Send;
+}
+
+/// What a communicator keeps for its collectives. MPI lets one thread at a time start them.
 #[derive(Default)]
 pub(crate) struct State {
     started: AtomicU32,
+    made_persistent: AtomicU32,
+    lane: Lane,
 }
 
-/// A place in the order of a communicator's collectives.
-#[derive(Clone, Copy, Debug)]
-pub struct Ticket(i32);
+impl State {
+    #[inline(always)]
+    fn next_number(&self) -> u32 {
+        count(&self.started)
+    }
+}
 
-/// Any number of exchanges, one after the other, that count as one collective operation.
-#[derive(Clone, Copy)]
-pub struct Collective<'a> {
-    comm: &'a Comm,
-    channel: &'a Channel,
-    tag: i32,
+#[inline(always)]
+fn count(counter: &AtomicU32) -> u32 {
+    let number = counter.load(Relaxed);
+    counter.store(number.wrapping_add(1), Relaxed);
+    number
+}
+
+/// The root as all ranks know it. The groups of an intercommunicator have no name for it in common.
+#[inline(always)]
+fn common_root(comm: &Comm, operation: &impl Operation) -> u32 {
+    if comm.is_inter() { 0 } else { operation.root() as u32 }
+}
+
+#[inline(always)]
+async fn run(comm: &Comm, lane: &Lane, place: Place, operation: &impl Operation) -> Result<()> {
+    let call = Call::begin(comm, lane, place).await;
+    operation.run(&call).await
 }
 
 impl Comm {
-    /// Takes the next place in the order of collectives, for a task to [`resume`](Self::resume).
-    pub fn ticket(&self) -> Ticket {
-        Ticket(self.collectives.started.fetch_add(1, Relaxed) as i32 & MAX_TAG)
+    #[inline(always)]
+    fn place_for(&self, operation: &impl Operation) -> Place {
+        let (number, kind, root) = (self.collectives.next_number(), operation.kind(), common_root(self, operation));
+        self.collectives.lane.join(self, Tag::new(number, kind, root), kind, root)
     }
 
-    pub fn resume(&self, ticket: Ticket) -> Collective<'_> {
-        Collective { comm: self, channel: self.channel(Traffic::Collective), tag: ticket.0 }
+    /// Makes an operation the next collective, and gives the future that carries it out.
+    #[inline(always)]
+    pub fn performing(&self, operation: &impl Operation) -> impl Future<Output = Result<()>> + Send {
+        run(self, &self.collectives.lane, self.place_for(operation), operation)
     }
 
-    /// Starts the next collective operation.
-    pub fn collective(&self) -> Collective<'_> {
-        self.resume(self.ticket())
+    pub fn barrier(&self) -> impl Future<Output = Result<()>> + Send {
+        self.performing(&Barrier)
     }
 
-    pub fn barrier(&self) -> impl Future<Output = Result<()>> {
-        self.collective().barrier()
+    /// Blocks until an operation has ended.
+    #[inline(always)]
+    pub fn perform(&self, operation: &impl Operation) -> Result<()> {
+        if self.collectives.started.load(Relaxed).is_multiple_of(OPERATIONS_BETWEEN_POLLS) {
+            self.engine().advance(Runner::ProgramThread);
+        }
+        self.engine().block_on(self.performing(operation))
+    }
+
+    /// Starts an operation in the background.
+    pub fn start(self: &Arc<Self>, operation: impl Operation) -> Result<Request> {
+        let (comm, place) = (self.clone(), self.place_for(&operation));
+        self.engine().spawn(self.owner(), operation.runner(), async move {
+            run(&comm, &comm.collectives.lane, place, &operation).await.map(|()| Status::EMPTY)
+        })
+    }
+
+    /// Makes an operation persistent. This sends nothing, but all ranks must do it in one order.
+    pub fn persist<O: Operation>(self: &Arc<Self>, operation: O) -> Arc<Persistent<O>> {
+        let tag = Tag::persistent(count(&self.collectives.made_persistent));
+        Arc::new(Persistent { comm: self.clone(), tag, lane: Lane::default(), operation })
     }
 }
 
-impl Collective<'_> {
-    /// The same operation among the local group of an intercommunicator.
-    pub fn local(self) -> Self {
-        if self.comm.is_inter() { Collective { channel: self.comm.channel(Traffic::Local), ..self } } else { self }
-    }
+/// An operation that can be started many times. It has its own tag and desks, so ranks may start several in any order.
+pub struct Persistent<O> {
+    comm: Arc<Comm>,
+    tag: Tag,
+    lane: Lane,
+    operation: O,
+}
 
-    fn rank(self) -> u32 {
-        self.comm.rank()
-    }
-
-    fn peers(self) -> u32 {
-        self.channel.peers().size()
-    }
-
-    async fn exchange(self, sent: impl Fn(u32) -> Option<Buffer>, got: impl Fn(u32) -> Option<Buffer>) -> Result<()> {
-        let mut pending = Vec::new();
-        for peer in 0..self.peers() {
-            pending.extend(got(peer).map(|data| self.channel.receiving(&data, peer as i32, self.tag)).transpose()?);
-            pending.extend(sent(peer).map(|data| self.channel.sending(&data, peer as i32, self.tag)).transpose()?);
-        }
-        for pending in pending {
-            pending.await?;
-        }
-        Ok(())
-    }
-
-    pub async fn barrier(self) -> Result<()> {
-        self.exchange(|_| Some(Buffer::EMPTY), |_| Some(Buffer::EMPTY)).await
-    }
-
-    pub async fn bcast(self, data: &Buffer, root: u32) -> Result<()> {
-        let edge = |from, to| (from == root && to != root).then(|| data.clone());
-        self.exchange(|peer| edge(self.rank(), peer), |peer| edge(peer, self.rank())).await
-    }
-
-    pub async fn gather(self, own: &Buffer, all: &Blocks, root: u32) -> Result<()> {
-        self.exchange(|peer| (peer == root).then(|| own.clone()), |peer| (self.rank() == root).then(|| all.get(peer)))
-            .await
-    }
-
-    pub async fn allgather(self, own: &Buffer, all: &Blocks) -> Result<()> {
-        self.allgatherv(own, all).await
-    }
-
-    pub async fn allgatherv(self, own: &Buffer, all: &Blocks) -> Result<()> {
-        self.exchange(|_| Some(own.clone()), |peer| Some(all.get(peer))).await
-    }
-
-    pub async fn alltoall(self, sent: &Blocks, received: &Blocks) -> Result<()> {
-        self.alltoallv(sent, received).await
-    }
-
-    pub async fn alltoallv(self, sent: &Blocks, received: &Blocks) -> Result<()> {
-        self.exchange(|peer| Some(sent.get(peer)), |peer| Some(received.get(peer))).await
+impl<O: Operation> Persistent<O> {
+    /// Starts a run, once the one before has ended.
+    pub fn start(self: &Arc<Self>) -> Result<Request> {
+        let Persistent { comm, tag, lane, operation } = &**self;
+        let (this, place) = (self.clone(), lane.join(comm, *tag, operation.kind(), common_root(comm, operation)));
+        comm.engine().spawn(comm.owner(), operation.runner(), async move {
+            run(&this.comm, &this.lane, place, &this.operation).await.map(|()| Status::EMPTY)
+        })
     }
 }

@@ -1,10 +1,12 @@
-//! Collectives on plain values, for the engine's own use.
+//! Collectives for the engine's own use, most of them on plain values.
 
 use volley_datatype::Buffer;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::{Blocks, Collective};
-use crate::Result;
+use super::signature::{Kind, Tag};
+use super::team::Team;
+use super::{Blocks, across, messages};
+use crate::{Comm, Result};
 
 /// Data that can travel as its bytes.
 pub trait Plain: FromBytes + IntoBytes + Immutable + Copy + Send + Sync {}
@@ -26,7 +28,82 @@ fn zeroed<T: Plain>(len: usize) -> Vec<T> {
     vec![T::new_zeroed(); len]
 }
 
-impl Collective<'_> {
+/// A place in the order of a communicator's collectives.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket(Tag);
+
+/// Any number of exchanges, one after the other, that count as one collective operation.
+///
+/// On an intercommunicator the peers are the remote group, and only the exchanges without a root are defined.
+#[derive(Clone, Copy)]
+pub struct Collective<'a> {
+    comm: &'a Comm,
+    tag: Tag,
+    is_across: bool,
+}
+
+impl Comm {
+    /// Takes the next place in the order of collectives, for a task to [`resume`](Self::resume).
+    pub fn ticket(&self) -> Ticket {
+        Ticket(Tag::new(self.collectives.next_number(), Kind::Internal, 0))
+    }
+
+    pub fn resume(&self, ticket: Ticket) -> Collective<'_> {
+        Collective { comm: self, tag: ticket.0, is_across: self.is_inter() }
+    }
+
+    /// Starts the next collective operation.
+    pub fn collective(&self) -> Collective<'_> {
+        self.resume(self.ticket())
+    }
+}
+
+impl<'a> Collective<'a> {
+    /// The same operation among the local group of an intercommunicator.
+    pub fn local(self) -> Self {
+        Collective { is_across: false, ..self }
+    }
+
+    fn team(self) -> Team<'a> {
+        if self.is_across { Team::remote(self.comm, self.tag) } else { Team::local(self.comm, self.tag) }
+    }
+
+    fn rank(self) -> u32 {
+        self.comm.rank()
+    }
+
+    fn peers(self) -> u32 {
+        self.team().size
+    }
+
+    pub async fn barrier(self) -> Result<()> {
+        if self.is_across { across::barrier(self.comm, self.tag).await } else { messages::barrier(self.team()).await }
+    }
+
+    pub async fn bcast(self, data: &Buffer, root: u32) -> Result<()> {
+        messages::bcast(self.team(), data, root).await
+    }
+
+    pub async fn gather(self, own: &Buffer, all: &Blocks, root: u32) -> Result<()> {
+        messages::gather(self.team(), Some(own), (self.rank() == root).then_some(all), root, true).await
+    }
+
+    pub async fn allgather(self, own: &Buffer, all: &Blocks) -> Result<()> {
+        self.allgatherv(own, all).await
+    }
+
+    pub async fn allgatherv(self, own: &Buffer, all: &Blocks) -> Result<()> {
+        messages::allgather(self.team(), Some(own), all).await
+    }
+
+    pub async fn alltoall(self, sent: &Blocks, received: &Blocks) -> Result<()> {
+        messages::alltoall(self.team(), Some(sent), received, true).await
+    }
+
+    pub async fn alltoallv(self, sent: &Blocks, received: &Blocks) -> Result<()> {
+        messages::alltoall(self.team(), Some(sent), received, false).await
+    }
+
     /// The root's value. The others' values are ignored.
     pub async fn bcast_value<T: Plain>(self, value: T, root: u32) -> Result<T> {
         let mut values = [value];

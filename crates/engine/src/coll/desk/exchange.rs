@@ -1,0 +1,80 @@
+//! Operations in which every member posts for all others: barrier, allgather and all-to-all.
+//!
+//! Cost: one step. A rank copies what it sends once, and what it receives once; long data goes piece by piece.
+
+use std::ops::Range;
+
+use volley_datatype::Buffer;
+
+use super::Desk;
+use super::pieces::Pieces;
+use super::sitting::Sitting;
+use crate::Result;
+use crate::coll::Blocks;
+use crate::coll::signature::Signature;
+use crate::coll::span::Span;
+use crate::coll::team::check_own;
+
+#[inline(always)]
+pub async fn barrier(desk: &Desk, signature: Signature) -> Result<()> {
+    let sitting = Sitting::new(desk, signature, 1);
+    sitting.room(0).await;
+    sitting.post(0);
+    sitting.prepare_next();
+    sitting.arrival(0, desk.others()).await?;
+    sitting.all_are_here();
+    Ok(())
+}
+
+/// `own` is `None` if it is in place.
+pub async fn allgather(desk: &Desk, signature: Signature, own: Option<&Buffer>, all: &Blocks) -> Result<()> {
+    let in_place = all.get(desk.rank);
+    let fill = |post: Span, bytes: Range<usize>| post.pack_shared(own.unwrap_or(&in_place), bytes.start);
+    exchange(desk, signature, (own, all), 1, fill).await
+}
+
+/// `sent` is `None` if it is in place. A post has a piece for each other member, in the order of [`Desk::others`].
+pub async fn alltoall(desk: &Desk, signature: Signature, sent: Option<&Blocks>, received: &Blocks) -> Result<()> {
+    let own = sent.map(|sent| sent.get(desk.rank));
+    let fill = |post: Span, bytes: Range<usize>| {
+        for (member, place) in desk.others().zip(0..) {
+            post.block(place, bytes.len()).pack_shared(&sent.unwrap_or(received).get(member), bytes.start);
+        }
+    };
+    exchange(desk, signature, (own.as_ref(), received), desk.size - 1, fill).await
+}
+
+/// `fill` writes a post: one piece for all, or one for each. `own` is what the rank sends to itself.
+#[inline(always)]
+async fn exchange(
+    desk: &Desk,
+    signature: Signature,
+    (own, received): (Option<&Buffer>, &Blocks),
+    per_post: u32,
+    fill: impl Fn(Span, Range<usize>),
+) -> Result<()> {
+    let own_block = received.get(desk.rank);
+    let pieces = Pieces::new(desk, own_block.len(), 1, per_post);
+    let sitting = Sitting::new(desk, signature.with_data(own_block.len(), None), pieces.count);
+    own.map_or(Ok(()), |own| check_own(own, &own_block))?;
+    let mut posted = 0;
+    for step in 0..pieces.count {
+        sitting.leave_before(step);
+        while posted < pieces.count.min(step + Sitting::lead(desk) + 1) {
+            let bytes = pieces.get(posted);
+            sitting.room(posted).await;
+            fill(sitting.draft(posted, per_post as usize * bytes.len()), bytes.clone());
+            sitting.post(posted);
+            own.inspect(|own| own_block.copy_from(bytes.start, own, bytes.start, bytes.len()));
+            posted += 1;
+        }
+        sitting.arrival(step, desk.others()).await?;
+        let bytes = pieces.get(step);
+        for (member, place) in desk.others().zip((0..desk.size - 1).rev()) {
+            let post = sitting.read(member, step, per_post as usize * bytes.len());
+            post.block(place.min(per_post - 1), bytes.len()).unpack(&received.get(member), bytes.start);
+        }
+    }
+    sitting.all_are_here();
+    Ok(())
+}

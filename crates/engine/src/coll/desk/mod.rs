@@ -1,0 +1,145 @@
+//! Algorithms on shared memory, for a team of ranks on one node.
+//!
+//! Each member has a desk, on which it posts and the others read. Costs are for p ranks and n bytes: a step is one
+//! handover of a cache line, or a round of context switches where ranks outnumber cores.
+
+mod exchange;
+#[cfg(test)]
+mod model;
+mod one_to_all;
+mod pieces;
+mod pool;
+mod sitting;
+mod sliced_reduce;
+mod slots;
+mod whole_reduce;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+pub(super) use exchange::{allgather, alltoall, barrier};
+pub(super) use one_to_all::bcast;
+use pool::{CELL, SLOTS, Surface, WORLD_DESKS};
+pub(crate) use pool::{COMMONS_SIZE, Pool};
+use volley_transport::shm::Bell;
+
+use super::signature::Signature;
+use super::span::{Scratch, Span};
+use super::team::Team;
+use super::{Blocks, Reduction, messages};
+use crate::{Comm, Engine, Result};
+
+type Slots = slots::Slots<Surface, SLOTS>;
+
+/// Stands for the number of a desk that could not be had.
+const NO_DESK: u32 = u32::MAX;
+/// Reading this many bytes of the others' posts costs as much as a further step.
+const STEP_COST: usize = 4 << 10;
+
+/// One member's view of its team's desks. It serves one operation at a time.
+pub(super) struct Desk {
+    slots: Slots,
+    /// Where the next operation starts.
+    next_step: AtomicU64,
+    /// Those of the other members.
+    bells: Box<[Bell]>,
+    rank: u32,
+    size: u32,
+    crowded: bool,
+    ranks_in_comm: Box<[u32]>,
+    /// Keeps the memory mapped.
+    engine: Arc<Engine>,
+}
+
+impl Desk {
+    /// The desk that `MPI_COMM_WORLD` has for one of its tiers from the start.
+    pub fn of_world(comm: &Comm, team: Team, tier: u32) -> Option<Desk> {
+        assert!(tier < WORLD_DESKS);
+        Some(Desk::new(comm, team, surfaces(comm, team, |_| tier)?))
+    }
+
+    /// Agrees on desks with the other members. Either all get one or none does.
+    pub async fn arrange(comm: &Comm, team: Team<'_>) -> Result<Option<Desk>> {
+        const LEN: usize = size_of::<u32>();
+        let engine = comm.engine();
+        let own = surfaces(comm, team, |_| 0).and_then(|_| engine.desks.take(engine, team.size));
+        let scratch = Scratch::new(team.size as usize * LEN)?;
+        let all = Blocks::packed(scratch.span().into(), LEN);
+        all.get(team.rank).unpack(0, &own.unwrap_or(NO_DESK).to_ne_bytes());
+        messages::allgather(team, None, &all).await?;
+        let number = |member| {
+            let mut bytes = [0; LEN];
+            all.get(member).pack(0, &mut bytes);
+            u32::from_ne_bytes(bytes)
+        };
+        if (0..team.size).any(|member| number(member) == NO_DESK) {
+            own.inspect(|&own| engine.desks.put_back(own));
+            return Ok(None);
+        }
+        Ok(surfaces(comm, team, number).map(|surfaces| Desk::new(comm, team, surfaces)))
+    }
+
+    fn new(comm: &Comm, team: Team, surfaces: Box<[Surface]>) -> Desk {
+        let engine = comm.engine().clone();
+        let ranks_in_comm: Box<[u32]> = (0..team.size).map(|member| team.rank_in_comm(member)).collect();
+        let bell = |&rank: &u32| Some(engine.node()?.bell(engine.seat_of(comm.group().process(rank))?));
+        Desk {
+            slots: Slots::new(surfaces, team.rank),
+            next_step: AtomicU64::new(slots::ROUND),
+            bells: ranks_in_comm.iter().filter(|&&rank| rank != comm.rank()).filter_map(bell).collect(),
+            rank: team.rank,
+            size: team.size,
+            crowded: engine.job().crowded(),
+            ranks_in_comm,
+            engine,
+        }
+    }
+
+    /// The other members, starting after this one, so that all read different desks at first.
+    #[inline(always)]
+    fn others(&self) -> impl Iterator<Item = u32> + use<> {
+        let (rank, size) = (self.rank, self.size);
+        (rank + 1..rank + size).map(move |member| if member < size { member } else { member - size })
+    }
+
+    /// Whether a post has room for one of the reduction's items for each member.
+    #[inline(always)]
+    pub fn can_hold(&self, reduction: &Reduction) -> bool {
+        reduction.unit() * self.size as usize <= CELL
+    }
+
+    /// Whether a reduction is done sooner if each member computes a slice of it.
+    #[inline(always)]
+    fn should_slice(&self, len: usize) -> bool {
+        let step_cost = if self.crowded { 16 * STEP_COST } else { 2 * STEP_COST };
+        len.saturating_mul(self.size as usize - 2) > step_cost
+    }
+}
+
+fn surfaces(comm: &Comm, team: Team, number: impl Fn(u32) -> u32) -> Option<Box<[Surface]>> {
+    let owner = |member| comm.group().process(team.rank_in_comm(member));
+    (0..team.size).map(|member| Surface::of(comm.engine(), owner(member), number(member))).collect()
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        self.slots.members().iter().for_each(Surface::release);
+    }
+}
+
+/// The members that get an `output` are the `root`, or all if there is none. It may be their `input`.
+#[inline(always)]
+pub(super) async fn reduce(
+    desk: &Desk,
+    signature: Signature,
+    reduction: &Reduction,
+    (input, output): (Span<'_>, Option<Span<'_>>),
+    root: Option<u32>,
+) -> Result<()> {
+    let signature = signature.with_data(input.len(), reduction.op());
+    if desk.should_slice(input.len()) {
+        Box::pin(sliced_reduce::reduce(desk, signature, reduction, input, output)).await
+    } else {
+        whole_reduce::reduce(desk, signature, reduction, input, output, root).await
+    }
+}

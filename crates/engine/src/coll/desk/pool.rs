@@ -1,0 +1,139 @@
+//! A rank's desks in the node's shared memory: where their parts lie, and which are free.
+
+use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
+use std::sync::{Mutex, PoisonError};
+
+use volley_transport::shm::{APART, Region};
+
+use super::slots::{Word, Words};
+use crate::coll::span::Span;
+use crate::{Engine, Process};
+
+/// How many teams a rank can be in with a desk. Any further ones use messages.
+const DESKS: usize = 16;
+/// `MPI_COMM_WORLD` has the first desks, one for each tier within a node, so it needs no agreement on them.
+pub const WORLD_DESKS: u32 = 2;
+pub const SLOTS: usize = 8;
+/// The longest payload.
+pub const CELL: usize = 64 << 10;
+
+/// A desk's words and short payloads. Only long payloads touch other pages.
+const TOP: usize = 4 << 10;
+const RELEASES: usize = APART;
+const FIRST_SLOT: usize = 2 * APART;
+const SLOT: usize = 2 * APART;
+const HEADER: usize = 16;
+
+/// How much shared memory each rank sets aside for collectives. Pages that are not touched cost nothing.
+pub const COMMONS_SIZE: usize = DESKS * (TOP + SLOTS * CELL);
+
+/// The memory of one desk, whose owner alone writes it.
+#[derive(Clone)]
+pub struct Surface {
+    top: Region,
+    cells: Region,
+}
+
+impl Surface {
+    /// `None` unless this process shares memory with the owner.
+    pub fn of(engine: &Engine, owner: Process, number: u32) -> Option<Self> {
+        let (commons, number) = (commons_of(engine, owner)?, number as usize);
+        let cells = commons.part(DESKS * TOP + number * SLOTS * CELL, SLOTS * CELL);
+        Some(Surface { top: commons.part(number * TOP, TOP), cells })
+    }
+
+    /// Where a slot's payload of `len` bytes lies.
+    ///
+    /// # Safety
+    /// The protocol of [`slots`](super::slots) allows what is done with the bytes.
+    #[inline(always)]
+    pub unsafe fn payload(&self, slot: usize, len: usize) -> Span<'_> {
+        let address = if len <= SLOT - HEADER {
+            self.top.address(FIRST_SLOT + slot * SLOT + HEADER, len)
+        } else {
+            assert!(len <= CELL);
+            self.cells.address(slot * CELL, len)
+        };
+        // SAFETY: the bytes are inside the mapping, and the caller answers for their use.
+        unsafe { Span::new(address, len) }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_slot(&self, slot: usize) {
+        self.top.prefetch_for_writing(offset_of(Word::Step(slot)));
+    }
+
+    /// Says that one member will never look at this desk again.
+    pub fn release(&self) {
+        // ORDERING(released): pairs with the Acquire in `Pool::take`, so our reads precede the wiping.
+        self.top.word(RELEASES).fetch_add(1, Release);
+    }
+
+    fn wipe(&self) {
+        let slots = (0..SLOTS).map(Word::Step);
+        slots.chain([Word::Mark, Word::WaitingIn]).for_each(|word| self.store(word, 0, Relaxed));
+        self.top.word(RELEASES).store(0, Relaxed);
+    }
+}
+
+#[inline(always)]
+fn offset_of(word: Word) -> usize {
+    match word {
+        Word::Mark => 0,
+        Word::WaitingIn => 8,
+        Word::WaitingAs => 16,
+        Word::Step(slot) => FIRST_SLOT + slot * SLOT,
+        Word::Signature(slot) => FIRST_SLOT + slot * SLOT + 8,
+    }
+}
+
+impl Words for Surface {
+    #[inline(always)]
+    fn load(&self, word: Word, order: Ordering) -> u64 {
+        self.top.word(offset_of(word)).load(order)
+    }
+
+    #[inline(always)]
+    fn store(&self, word: Word, value: u64, order: Ordering) {
+        self.top.word(offset_of(word)).store(value, order);
+    }
+}
+
+fn commons_of(engine: &Engine, owner: Process) -> Option<Region> {
+    #[cfg(test)]
+    if let Some(memory) = engine.desks.simulated.get() {
+        return Some(memory.part(owner.rank as usize * COMMONS_SIZE, COMMONS_SIZE));
+    }
+    Some(engine.node()?.commons(engine.seat_of(owner)?))
+}
+
+/// Which of this rank's desks are in use.
+#[derive(Default)]
+pub struct Pool {
+    /// For each desk, how many members must release it.
+    users: Mutex<[u32; DESKS]>,
+    /// The commons of all simulated ranks.
+    #[cfg(test)]
+    pub simulated: std::sync::OnceLock<Region>,
+}
+
+impl Pool {
+    /// The number of a blank desk, which is free again when `users` members have released it.
+    pub fn take(&self, engine: &Engine, users: u32) -> Option<u32> {
+        let mut all = self.users.lock().unwrap_or_else(PoisonError::into_inner);
+        for number in WORLD_DESKS..DESKS as u32 {
+            let surface = Surface::of(engine, engine.process(), number)?;
+            if surface.top.word(RELEASES).load(Acquire) == u64::from(all[number as usize]) {
+                surface.wipe();
+                all[number as usize] = users;
+                return Some(number);
+            }
+        }
+        None
+    }
+
+    /// Takes back a desk that nobody has used.
+    pub fn put_back(&self, number: u32) {
+        self.users.lock().unwrap_or_else(PoisonError::into_inner)[number as usize] = 0;
+    }
+}

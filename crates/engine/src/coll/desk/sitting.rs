@@ -1,0 +1,155 @@
+//! One operation's use of a team's desks: posting, waiting and reading, in steps that count from 0.
+
+use std::future::poll_fn;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
+
+use volley_datatype::Buffer;
+
+use super::slots::{Absence, ROUND};
+use super::{Desk, Slots};
+use crate::coll::signature::{SAME_ORDER, Signature};
+use crate::coll::span::Span;
+use crate::{Error, ErrorClass, Result};
+
+/// A post that is about to come is awaited in a tight loop, since a turn of the progress loop would delay it.
+const SPINS: u32 = 32;
+
+/// Dropping it leaves all of the operation's steps, so an error on one rank holds up no other.
+pub struct Sitting<'a> {
+    desk: &'a Desk,
+    start: u64,
+    signature: Signature,
+}
+
+impl<'a> Sitting<'a> {
+    #[inline(always)]
+    pub fn new(desk: &'a Desk, signature: Signature, steps: u64) -> Self {
+        let start = desk.next_step.load(Relaxed);
+        desk.next_step.store(start + steps.next_multiple_of(ROUND), Relaxed);
+        Sitting { desk, start, signature }
+    }
+
+    /// How many steps a member posts ahead of what it reads.
+    #[inline(always)]
+    pub fn lead(desk: &Desk) -> u64 {
+        // Ranks that share cores should each do as much as they can in a turn.
+        if desk.crowded { Slots::MOST_AHEAD.min(super::SLOTS as u64 / 2) } else { 1 }
+    }
+
+    /// Waits until this member can post in `step`.
+    #[inline(always)]
+    pub fn room(&self, step: u64) -> impl Future<Output = ()> {
+        poll_fn(move |_| if self.desk.slots.has_room(self.start + step) { Poll::Ready(()) } else { Poll::Pending })
+    }
+
+    /// Where to write the `len` bytes of a post for which there is [`room`](Self::room).
+    #[inline(always)]
+    pub fn draft(&self, step: u64, len: usize) -> Span<'a> {
+        let (slots, step) = (&self.desk.slots, self.start + step);
+        debug_assert!(slots.has_room(step));
+        // SAFETY: every member has left the slot's last post, and none reads it again before the next.
+        unsafe { slots.own().payload(Slots::slot_of(step), len) }
+    }
+
+    /// Publishes the draft.
+    #[inline(always)]
+    pub fn post(&self, step: u64) {
+        self.desk.slots.post(self.start + step, self.signature.0);
+        self.ring();
+    }
+
+    #[inline(always)]
+    pub fn post_bytes(&self, step: u64, data: &Buffer, bytes: Range<usize>) {
+        self.draft(step, bytes.len()).pack_shared(data, bytes.start);
+        self.post(step);
+    }
+
+    /// Waits for the posts of some members.
+    #[inline(always)]
+    pub fn arrival(&self, step: u64, mut members: impl Iterator<Item = u32>) -> impl Future<Output = Result<()>> {
+        let (step, mut awaited, mut is_first_poll) = (self.start + step, members.next(), true);
+        poll_fn(move |_| {
+            let mut spins = if is_first_poll && !self.desk.engine.patience.yields_at_once() { SPINS } else { 0 };
+            while let Some(member) = awaited {
+                match self.desk.slots.look(member, step) {
+                    Some(theirs) if theirs == self.signature.0 => awaited = members.next(),
+                    Some(theirs) => return Poll::Ready(Err(self.disagreement(member, theirs))),
+                    None if spins > 0 => {
+                        spins -= 1;
+                        std::hint::spin_loop();
+                    }
+                    None => return self.keep_waiting(member, step, std::mem::take(&mut is_first_poll)),
+                }
+            }
+            Poll::Ready(Ok(()))
+        })
+    }
+
+    /// Notes that the posts of all others have arrived, so they have left every earlier operation.
+    #[inline(always)]
+    pub fn all_are_here(&self) {
+        self.desk.slots.all_have_reached(self.start);
+    }
+
+    /// The `len` bytes of a post that has arrived, or of this member's own. Use them only until leaving the step.
+    #[inline(always)]
+    pub fn read(&self, member: u32, step: u64, len: usize) -> Span<'a> {
+        let step = self.start + step;
+        debug_assert!(self.desk.slots.look(member, step).is_some());
+        // SAFETY: the owner does not write the slot again until our mark has passed the step.
+        unsafe { self.desk.slots.members()[member as usize].payload(Slots::slot_of(step), len) }
+    }
+
+    /// Ends this member's part in the steps below `step`, which is not the operation's end.
+    #[inline(always)]
+    pub fn leave_before(&self, step: u64) {
+        if step > 0 {
+            self.desk.slots.leave(self.start + step);
+            self.ring();
+        }
+    }
+
+    /// Fetches the line of the next operation's first post while this member waits.
+    #[inline(always)]
+    pub fn prepare_next(&self) {
+        self.desk.slots.own().prefetch_slot(Slots::slot_of(self.desk.next_step.load(Relaxed)));
+    }
+
+    #[inline(always)]
+    fn ring(&self) {
+        self.desk.bells.iter().for_each(|bell| bell.ring());
+    }
+
+    #[inline(never)]
+    fn keep_waiting(&self, member: u32, step: u64, is_first_poll: bool) -> Poll<Result<()>> {
+        let slots = &self.desk.slots;
+        if is_first_poll {
+            slots.declare(self.start, self.signature.0);
+        }
+        match slots.absence(member, self.start, step, self.signature.0) {
+            None => Poll::Pending,
+            Some(Absence::WaitsAs(theirs)) => Poll::Ready(Err(self.disagreement(member, theirs))),
+            Some(Absence::WentOn) => {
+                let rank = self.desk.ranks_in_comm[member as usize];
+                let cause = format!("rank {rank} has left this collective without sending what this rank waits for");
+                Poll::Ready(Err(Error::new(ErrorClass::NotSame, cause).with_cure(SAME_ORDER)))
+            }
+        }
+    }
+
+    #[cold]
+    fn disagreement(&self, member: u32, theirs: u64) -> Error {
+        let ranks = self.desk.engine.job_size();
+        self.signature.disagreement(self.desk.ranks_in_comm[member as usize], Signature(theirs), ranks)
+    }
+}
+
+impl Drop for Sitting<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.desk.slots.leave(self.desk.next_step.load(Relaxed));
+        self.ring();
+    }
+}

@@ -1,0 +1,140 @@
+//! The protocol by which a team's members post to each other in shared memory. It knows nothing of payloads.
+//!
+//! All members count the same steps. A member may post once in a step, into that step's slot on its own desk, and
+//! anybody may read the post in place. Each member also keeps a mark: it has made all its posts, and finished all its
+//! reading, for the steps below that. A slot is used again only when every mark has passed the post that it holds.
+//!
+//! Each word has one writer, so there is no read-modify-write.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
+
+/// An operation takes whole rounds of this many steps. So members that disagree on its size still meet at the next.
+pub const ROUND: u64 = 1 << 10;
+
+/// A word of a desk.
+#[derive(Clone, Copy)]
+pub enum Word {
+    Mark,
+    /// The first step and the signature of an operation in which the member has had to wait.
+    WaitingIn,
+    WaitingAs,
+    /// The step of a slot's post, and its signature.
+    Step(usize),
+    Signature(usize),
+}
+
+/// One member's words, all zero at first. The model checker has its own.
+pub trait Words {
+    fn load(&self, word: Word, order: Ordering) -> u64;
+    fn store(&self, word: Word, value: u64, order: Ordering);
+}
+
+/// Why a post that is not there will never come.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Absence {
+    WentOn,
+    WaitsAs(u64),
+}
+
+/// One member's side of the protocol. One thread at a time uses it, and the caller orders their turns.
+pub struct Slots<W, const SLOTS: usize> {
+    own: W,
+    members: Box<[W]>,
+    /// The step of each slot's last post. The slot itself may be in a reader's cache.
+    posted: [AtomicU64; SLOTS],
+    /// No member's mark is below this.
+    floor: AtomicU64,
+}
+
+impl<W: Words + Clone, const SLOTS: usize> Slots<W, SLOTS> {
+    /// How far a member may post ahead of its own mark without deadlock. The start of a round skips a slot.
+    pub const MOST_AHEAD: u64 = SLOTS as u64 - 2;
+
+    /// The first operation starts at step [`ROUND`].
+    pub fn new(members: Box<[W]>, own: u32) -> Self {
+        let (posted, floor) = ([const { AtomicU64::new(0) }; _], AtomicU64::new(ROUND));
+        Slots { own: members[own as usize].clone(), members, posted, floor }
+    }
+
+    #[inline(always)]
+    pub fn own(&self) -> &W {
+        &self.own
+    }
+
+    #[inline(always)]
+    pub fn members(&self) -> &[W] {
+        &self.members
+    }
+
+    /// Successive operations begin in successive slots.
+    #[inline(always)]
+    pub fn slot_of(step: u64) -> usize {
+        (step + step / ROUND) as usize % SLOTS
+    }
+
+    /// Whether everybody has left the post that a post of `step` would replace.
+    #[inline(always)]
+    pub fn has_room(&self, step: u64) -> bool {
+        let last = self.posted[Self::slot_of(step)].load(Relaxed);
+        last < self.floor.load(Relaxed) || last < self.raise_floor()
+    }
+
+    #[inline(never)]
+    fn raise_floor(&self) -> u64 {
+        // ORDERING(left): pairs with the Release in `leave`, so a member's reads precede our next write.
+        let lowest = self.members.iter().map(|member| member.load(Word::Mark, Acquire)).min();
+        self.all_have_reached(lowest.expect("a team has members"));
+        self.floor.load(Relaxed)
+    }
+
+    /// Notes what spares a look at the marks: a member that posts in an operation has left all before its start.
+    #[inline(always)]
+    pub fn all_have_reached(&self, step: u64) {
+        self.floor.store(step.max(self.floor.load(Relaxed)), Relaxed);
+    }
+
+    /// Publishes a post, whose payload has been written since [`has_room`](Self::has_room).
+    #[inline(always)]
+    pub fn post(&self, step: u64, signature: u64) {
+        let slot = Self::slot_of(step);
+        self.posted[slot].store(step, Relaxed);
+        self.own.store(Word::Signature(slot), signature, Relaxed);
+        // ORDERING(posted): pairs with the Acquire in `look`, which then sees the payload.
+        self.own.store(Word::Step(slot), step, Release);
+    }
+
+    /// The signature of a member's post, if it is there. It stays there until we leave its step.
+    #[inline(always)]
+    pub fn look(&self, member: u32, step: u64) -> Option<u64> {
+        let (words, slot) = (&self.members[member as usize], Self::slot_of(step));
+        (words.load(Word::Step(slot), Acquire) == step).then(|| words.load(Word::Signature(slot), Relaxed))
+    }
+
+    /// Ends this member's part in all steps below `mark`.
+    #[inline(always)]
+    pub fn leave(&self, mark: u64) {
+        // ORDERING(left): pairs with the Acquires in `raise_floor` and `absence`.
+        self.own.store(Word::Mark, mark, Release);
+    }
+
+    /// Tells the others what this member waits in, for operations in which all wait and nobody posts.
+    pub fn declare(&self, start: u64, signature: u64) {
+        // ORDERING(waiting): each pairs with an Acquire in `absence`, which then sees our earlier posts.
+        self.own.store(Word::WaitingAs, signature, Release);
+        self.own.store(Word::WaitingIn, start, Release);
+    }
+
+    /// Proof that a member disagrees on the operation that began at `start`, if there is any.
+    pub fn absence(&self, member: u32, start: u64, step: u64, signature: u64) -> Option<Absence> {
+        let words = &self.members[member as usize];
+        let absence = if words.load(Word::Mark, Acquire) > step {
+            Some(Absence::WentOn)
+        } else {
+            let theirs = (words.load(Word::WaitingIn, Acquire) == start).then(|| words.load(Word::WaitingAs, Acquire));
+            theirs.filter(|&theirs| theirs != signature).map(Absence::WaitsAs)
+        };
+        // A member that agrees has posted before it wrote anything that counts against it.
+        absence.filter(|_| self.look(member, step).is_none())
+    }
+}

@@ -1,0 +1,44 @@
+//! A reduction in which the members post their operands, and whoever wants the result computes all of it.
+//!
+//! Cost:  one step. A rank copies n bytes, and reduces (p-1) n if it gets the result.
+//! Suits: short data, and any data between two ranks. All compute the same expression, so they get the same bits.
+
+use super::Desk;
+use super::pieces::Pieces;
+use super::sitting::Sitting;
+use crate::Result;
+use crate::coll::Reduction;
+use crate::coll::order::fold;
+use crate::coll::signature::Signature;
+use crate::coll::span::Span;
+
+#[inline(always)]
+pub async fn reduce(
+    desk: &Desk,
+    signature: Signature,
+    reduction: &Reduction,
+    input: Span<'_>,
+    output: Option<Span<'_>>,
+    root: Option<u32>,
+) -> Result<()> {
+    let pieces = Pieces::new(desk, input.len(), reduction.unit(), 1);
+    let sitting = Sitting::new(desk, signature, pieces.count);
+    let mut posted = if root == Some(desk.rank) { pieces.count } else { 0 };
+    for step in 0..pieces.count {
+        sitting.leave_before(step);
+        while posted < pieces.count.min(step + Sitting::lead(desk) + 1) {
+            sitting.room(posted).await;
+            sitting.post_bytes(posted, &input.into(), pieces.get(posted));
+            posted += 1;
+        }
+        let Some(output) = output else { continue };
+        sitting.prepare_next();
+        sitting.arrival(step, desk.others()).await?;
+        sitting.all_are_here();
+        let bytes = pieces.get(step);
+        let own = input.part(bytes.clone());
+        let operand = |member| if member == desk.rank { own } else { sitting.read(member, step, own.len()) };
+        fold(reduction, desk.size, operand, output.part(bytes))?;
+    }
+    Ok(())
+}

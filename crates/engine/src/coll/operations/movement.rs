@@ -1,0 +1,155 @@
+//! Operations that only move data. `is_even` says that all blocks have one length, as in the forms without a v or w.
+
+use volley_datatype::Buffer;
+
+use super::boxed;
+use crate::coll::call::Call;
+use crate::coll::signature::Kind;
+use crate::coll::{Blocks, Operation, across, desk, messages, tiered};
+use crate::{PROC_NULL, Result};
+
+pub struct Barrier;
+
+impl Operation for Barrier {
+    fn kind(&self) -> Kind {
+        Kind::Barrier
+    }
+
+    #[inline(always)]
+    async fn run(&self, call: &Call<'_>) -> Result<()> {
+        match call.sole_desk() {
+            Some(desk) => desk::barrier(desk, call.signature).await,
+            None if call.comm.is_inter() => boxed(|| across::barrier(call.comm, call.tag)).await,
+            None => boxed(|| tiered::barrier(call)).await,
+        }
+    }
+}
+
+pub struct Bcast {
+    pub data: Buffer,
+    pub root: i32,
+}
+
+impl Operation for Bcast {
+    fn kind(&self) -> Kind {
+        Kind::Bcast
+    }
+
+    fn root(&self) -> i32 {
+        self.root
+    }
+
+    #[inline(always)]
+    async fn run(&self, call: &Call<'_>) -> Result<()> {
+        let Bcast { ref data, root } = *self;
+        match call.sole_desk() {
+            Some(desk) => desk::bcast(desk, call.signature, data, root as u32).await,
+            None if call.comm.is_inter() => boxed(|| across::bcast(call.comm, call.tag, data, root)).await,
+            None => boxed(|| tiered::bcast(call, data, root as u32)).await,
+        }
+    }
+}
+
+/// Only the root has `all`. It has no `own` if that is in place, or on an intercommunicator.
+pub struct Gather {
+    pub own: Option<Buffer>,
+    pub all: Option<Blocks>,
+    pub root: i32,
+    pub is_even: bool,
+}
+
+impl Operation for Gather {
+    fn kind(&self) -> Kind {
+        if self.is_even { Kind::Gather } else { Kind::Gatherv }
+    }
+
+    fn root(&self) -> i32 {
+        self.root
+    }
+
+    async fn run(&self, call: &Call<'_>) -> Result<()> {
+        if self.root == PROC_NULL {
+            return Ok(());
+        }
+        messages::gather(call.peers(), self.own.as_ref(), self.all.as_ref(), self.root as u32, self.is_even).await
+    }
+}
+
+/// A gather, run backwards.
+pub struct Scatter(pub Gather);
+
+impl Operation for Scatter {
+    fn kind(&self) -> Kind {
+        if self.0.is_even { Kind::Scatter } else { Kind::Scatterv }
+    }
+
+    fn root(&self) -> i32 {
+        self.0.root
+    }
+
+    async fn run(&self, call: &Call<'_>) -> Result<()> {
+        let Gather { own, all, root, is_even } = &self.0;
+        if *root == PROC_NULL {
+            return Ok(());
+        }
+        messages::scatter(call.peers(), own.as_ref(), all.as_ref(), *root as u32, *is_even).await
+    }
+}
+
+/// `own` is `None` if it is in place.
+pub struct Allgather {
+    pub own: Option<Buffer>,
+    pub all: Blocks,
+    pub is_even: bool,
+}
+
+impl Operation for Allgather {
+    fn kind(&self) -> Kind {
+        if self.is_even { Kind::Allgather } else { Kind::Allgatherv }
+    }
+
+    async fn run(&self, call: &Call<'_>) -> Result<()> {
+        match if let Some(desk) = call.sole_desk() { Some(desk) } else { call.seek_sole_desk().await? } {
+            Some(desk) => desk::allgather(desk, call.signature, self.own.as_ref(), &self.all).await,
+            None => boxed(|| messages::allgather(call.peers(), self.own.as_ref(), &self.all)).await,
+        }
+    }
+}
+
+/// `sent` is `None` if it is in place.
+pub struct Alltoall {
+    pub sent: Option<Blocks>,
+    pub received: Blocks,
+    pub is_even: bool,
+}
+
+impl Operation for Alltoall {
+    fn kind(&self) -> Kind {
+        if self.is_even { Kind::Alltoall } else { Kind::Alltoallv }
+    }
+
+    async fn run(&self, call: &Call<'_>) -> Result<()> {
+        let (sent, received) = (self.sent.as_ref(), &self.received);
+        match if let Some(desk) = call.sole_desk() { Some(desk) } else { call.seek_sole_desk().await? } {
+            Some(desk) => desk::alltoall(desk, call.signature, sent, received).await,
+            None => boxed(|| messages::alltoall(call.peers(), sent, received, self.is_even)).await,
+        }
+    }
+}
+
+/// A block for each destination and from each source of the communicator's topology, which it must have.
+pub struct NeighborExchange {
+    pub sent: Blocks,
+    pub received: Blocks,
+}
+
+impl Operation for NeighborExchange {
+    fn kind(&self) -> Kind {
+        Kind::Neighbors
+    }
+
+    async fn run(&self, call: &Call<'_>) -> Result<()> {
+        let neighbors = call.comm.neighbors().expect("the communicator has a topology");
+        messages::direct::with_neighbors(call.team(), neighbors, &self.sent, &self.received).await
+    }
+}

@@ -1,0 +1,148 @@
+//! Operations that combine data. For one in place, `input` is `output`. A buffer that a rank does not use is empty.
+
+use volley_datatype::Buffer;
+
+use super::boxed;
+use crate::coll::call::Call;
+use crate::coll::desk::Desk;
+use crate::coll::signature::Kind;
+use crate::coll::span::{Packed, Span};
+use crate::coll::{Operation, Reduction, across, desk, messages, tiered};
+use crate::{Result, Runner};
+
+/// Every rank gets the result.
+pub struct Allreduce {
+    pub input: Buffer,
+    pub output: Buffer,
+    pub reduction: Reduction,
+}
+
+impl Allreduce {
+    /// The desk and the operands, if nothing need be packed or composed.
+    #[inline(always)]
+    fn short_cut<'a>(&self, call: &Call<'a>) -> Option<(&'a Desk, Span<'_>, Span<'_>)> {
+        let desk = call.sole_desk().filter(|desk| desk.can_hold(&self.reduction))?;
+        Some((desk, Span::of(&self.input)?, Span::of(&self.output)?))
+    }
+
+    /// The operands without their gaps.
+    fn packed(&self) -> Result<(Packed<'_>, Packed<'_>)> {
+        Ok((Packed::input(&self.input)?, Packed::output(&self.output)?))
+    }
+
+    /// Without a `root`, every rank gets the result.
+    #[inline(always)]
+    async fn reduce(&self, call: &Call<'_>, root: Option<i32>) -> Result<()> {
+        let Some((desk, input, output)) = self.short_cut(call) else {
+            return boxed(|| self.reduce_anyhow(call, root)).await;
+        };
+        let root = root.map(|root| root as u32);
+        let output = root.is_none_or(|root| root == call.comm.rank()).then_some(output);
+        desk::reduce(desk, call.signature, &self.reduction, (input, output), root).await
+    }
+
+    async fn reduce_anyhow(&self, call: &Call<'_>, root: Option<i32>) -> Result<()> {
+        let (packed, reduction) = (self.packed()?, &self.reduction);
+        let (input, output) = (packed.0.span(), packed.1.span());
+        match (root, call.comm.is_inter()) {
+            (None, false) => tiered::allreduce(call, reduction, input, output).await,
+            (None, true) => boxed(|| across::allreduce(call.comm, call.tag, reduction, input, output)).await,
+            (Some(root), false) => tiered::reduce(call, reduction, (input, output), root as u32).await,
+            (Some(root), true) => boxed(|| across::reduce(call.comm, call.tag, reduction, (input, output), root)).await,
+        }?;
+        packed.1.store();
+        Ok(())
+    }
+}
+
+impl Operation for Allreduce {
+    fn kind(&self) -> Kind {
+        Kind::Allreduce
+    }
+
+    fn runner(&self) -> Runner {
+        self.reduction.runner()
+    }
+
+    #[inline(always)]
+    fn run(&self, call: &Call<'_>) -> impl Future<Output = Result<()>> + Send {
+        self.reduce(call, None)
+    }
+}
+
+/// Only the root gets the result.
+pub struct Reduce {
+    pub operands: Allreduce,
+    pub root: i32,
+}
+
+impl Operation for Reduce {
+    fn kind(&self) -> Kind {
+        Kind::Reduce
+    }
+
+    fn root(&self) -> i32 {
+        self.root
+    }
+
+    fn runner(&self) -> Runner {
+        self.operands.runner()
+    }
+
+    #[inline(always)]
+    fn run(&self, call: &Call<'_>) -> impl Future<Output = Result<()>> + Send {
+        self.operands.reduce(call, Some(self.root))
+    }
+}
+
+/// Rank r gets the result's bytes from `bounds[r]` to `bounds[r + 1]`. In place, `output` is the start of `input`.
+pub struct ReduceScatter {
+    pub operands: Allreduce,
+    pub bounds: Vec<usize>,
+}
+
+impl Operation for ReduceScatter {
+    fn kind(&self) -> Kind {
+        Kind::ReduceScatter
+    }
+
+    fn runner(&self) -> Runner {
+        self.operands.runner()
+    }
+
+    async fn run(&self, call: &Call<'_>) -> Result<()> {
+        let (packed, reduction) = (self.operands.packed()?, &self.operands.reduction);
+        let (input, output) = (packed.0.span(), packed.1.span());
+        if call.comm.is_inter() {
+            across::reduce_scatter(call.comm, call.tag, reduction, (input, output), &self.bounds).await?;
+        } else {
+            messages::reduce_scatter(call.team(), reduction, input, &self.bounds, output).await?;
+        }
+        packed.1.store();
+        Ok(())
+    }
+}
+
+/// Each rank gets the result of the ranks up to itself, or before itself. Not for intercommunicators.
+pub struct Scan {
+    pub operands: Allreduce,
+    pub is_exclusive: bool,
+}
+
+impl Operation for Scan {
+    fn kind(&self) -> Kind {
+        if self.is_exclusive { Kind::Exscan } else { Kind::Scan }
+    }
+
+    fn runner(&self) -> Runner {
+        self.operands.runner()
+    }
+
+    async fn run(&self, call: &Call<'_>) -> Result<()> {
+        let (input, output) = self.operands.packed()?;
+        let reduction = &self.operands.reduction;
+        messages::scan::scan(call.team(), reduction, input.span(), output.span(), self.is_exclusive).await?;
+        output.store();
+        Ok(())
+    }
+}

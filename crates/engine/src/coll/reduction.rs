@@ -1,0 +1,144 @@
+//! A reduction operation on packed data.
+
+use std::sync::Arc;
+
+use volley_datatype::{Buffer, Datatype, Kernel, Op};
+
+use super::span::{Packed, Scratch, Span};
+use crate::{Error, ErrorClass, Result, Runner};
+
+/// An operation that the program defines.
+pub trait UserOp: Send + Sync {
+    /// Computes `right[i] = left[i] op right[i]` on `count` items that are laid out as the datatype says.
+    ///
+    /// # Safety
+    /// Both addresses are valid for those items.
+    unsafe fn call(&self, left: *mut u8, right: *mut u8, count: usize) -> Result<()>;
+
+    fn datatype(&self) -> &Datatype;
+
+    fn is_commutative(&self) -> bool;
+}
+
+#[derive(Clone)]
+enum Function {
+    Predefined(Op, Kernel),
+    User(Arc<dyn UserOp>),
+}
+
+/// An operation, together with the type that it works on.
+#[derive(Clone)]
+pub struct Reduction(Function);
+
+impl Reduction {
+    /// `None` unless the type consists of one predefined type that `op` is defined on.
+    #[inline]
+    pub fn predefined(op: Op, datatype: &Datatype) -> Option<Self> {
+        Some(Reduction(Function::Predefined(op, Kernel::find(op, datatype.element()?)?)))
+    }
+
+    pub fn user(op: Arc<dyn UserOp>) -> Self {
+        Reduction(Function::User(op))
+    }
+
+    /// For reductions of no data.
+    pub fn of_nothing() -> Self {
+        Reduction::predefined(Op::Bor, &volley_datatype::Predefined::Byte.into()).expect("bytes have bits")
+    }
+
+    /// The size of the items that cannot be cut.
+    #[inline(always)]
+    pub(super) fn unit(&self) -> usize {
+        match &self.0 {
+            Function::Predefined(_, kernel) => kernel.element_size(),
+            Function::User(op) => op.datatype().size().max(1),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn op(&self) -> Option<Op> {
+        match self.0 {
+            Function::Predefined(op, _) => Some(op),
+            Function::User(_) => None,
+        }
+    }
+
+    pub(super) fn is_commutative(&self) -> bool {
+        match &self.0 {
+            Function::Predefined(op, _) => op.is_commutative(),
+            Function::User(op) => op.is_commutative(),
+        }
+    }
+
+    pub(super) fn runner(&self) -> Runner {
+        if self.op().is_some() { Runner::AnyThread } else { Runner::ProgramThread }
+    }
+
+    /// Computes `right = left op right`, as `MPI_Reduce_local` does.
+    pub fn accumulate(&self, left: &Buffer, right: &Buffer) -> Result<()> {
+        let (left, right) = (Packed::input(left)?, Packed::input(right)?);
+        self.apply(left.span(), right.span(), right.span())?;
+        right.store();
+        Ok(())
+    }
+
+    /// Computes `out = left op right`. `out` may be one of the operands, but must not overlap them otherwise.
+    #[inline(always)]
+    pub(super) fn apply(&self, left: Span, right: Span, out: Span) -> Result<()> {
+        assert!(left.len() == out.len() && right.len() == out.len());
+        match &self.0 {
+            Function::Predefined(_, kernel) => {
+                // SAFETY: the makers of the spans vouch for their bytes, which are whole elements.
+                unsafe { kernel.apply_to_bytes(left.address(), right.address(), out.address(), out.len()) };
+                Ok(())
+            }
+            Function::User(op) => apply_user_op(&**op, left, right, out),
+        }
+    }
+}
+
+#[inline(never)]
+fn apply_user_op(op: &dyn UserOp, left: Span, right: Span, out: Span) -> Result<()> {
+    let datatype = op.datatype();
+    if out.len() == 0 {
+        return Ok(());
+    }
+    let count = out.len() / datatype.size();
+    if datatype.is_contiguous() && out.address() != left.address() {
+        out.copy_from(right);
+        let base = |span: Span| span.address().wrapping_offset(-datatype.true_lb());
+        // SAFETY: the items of a contiguous type are their packed bytes, from the true lower bound on.
+        return unsafe { op.call(base(left), base(out), count) };
+    }
+    let (left, right) = (Unpacked::new(left, count, datatype)?, Unpacked::new(right, count, datatype)?);
+    // SAFETY: each copy holds `count` items.
+    unsafe { op.call(left.base, right.base, count) }?;
+    out.pack(&right.items, 0);
+    Ok(())
+}
+
+/// A copy of packed items in the layout that the program's function expects.
+struct Unpacked {
+    base: *mut u8,
+    items: Buffer,
+    _memory: Scratch,
+}
+
+impl Unpacked {
+    fn new(packed: Span, count: usize, datatype: &Datatype) -> Result<Self> {
+        const ALIGNMENT: isize = align_of::<u128>() as isize;
+        let overflow = |error| Error::new(ErrorClass::Count, format!("{error}"));
+        let data = datatype.span(count).map_err(overflow)?;
+        // A function may assign whole structures, padding and all, so nearby bounds are covered too.
+        let padded_end = datatype.lb().saturating_add(datatype.extent().saturating_mul(count as isize));
+        let end = padded_end.clamp(data.end, data.end.saturating_add(datatype.extent().max(0)));
+        let start = datatype.lb().clamp(data.start.saturating_sub(datatype.extent().max(0)), data.start);
+        let start = start - start.rem_euclid(ALIGNMENT);
+        let memory = Scratch::new(end.abs_diff(start))?;
+        let base = memory.span().address().wrapping_offset(-start);
+        // SAFETY: the scratch memory covers every byte of the items, and lives as long as the buffer.
+        let items = unsafe { Buffer::new(base, count, datatype) }.map_err(overflow)?;
+        packed.unpack(&items, 0);
+        Ok(Unpacked { base, items, _memory: memory })
+    }
+}
