@@ -345,3 +345,23 @@ fn every_block_size_and_stride_copies() {
         memory.check_store(1, &out, |buffer| buffer.unpack(1, &out));
     }
 }
+
+#[test]
+fn the_columns_of_a_matrix_copy_in_either_direction() {
+    for (element, columns, step) in [(Predefined::Double, 21, 1), (Predefined::Short, 43, -1), (Predefined::Int, 3, 2)]
+    {
+        let column =
+            Constructor::Vector { count: 37, length: 1, stride: 1024, unit: Unit::Extents, old: element.into() };
+        let column =
+            Constructor::Resized { lb: 0, extent: step * element.size() as i64, old: Datatype::new(column).unwrap() };
+        let datatype = Datatype::new(column).unwrap();
+        let memory = Memory::new(&datatype, datatype.layout(), columns, 0);
+        for range in ranges(memory.buffer.len(), [5, memory.buffer.len() - 3]) {
+            let mut out = vec![0; range.len()];
+            memory.buffer.pack(range.start, &mut out);
+            assert_eq!(out, memory.packed()[range.clone()]);
+            out.reverse();
+            memory.check_store(range.start, &out, |buffer| buffer.unpack(range.start, &out));
+        }
+    }
+}

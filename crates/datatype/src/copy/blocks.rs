@@ -2,11 +2,15 @@
 
 use super::bytes::copy_ends;
 use super::{Records, ends};
-use crate::layout::Places;
+use crate::layout::{Piece, Places};
 
 /// A batch of records is small enough to stay in the first-level cache from one field to the next.
 const BATCH_BYTES: usize = 2048;
 const BATCH_RECORDS: usize = 64;
+/// Columns are copied so many at a time. Their packed bytes may all fall in one set of the cache, which has few ways.
+const BATCH_COLUMNS: usize = 8;
+const NEAREST_CACHE: usize = 64 << 10;
+const CACHE_LINE: usize = 64;
 
 /// # Safety
 /// As for [`Records::copy`].
@@ -26,6 +30,39 @@ pub unsafe fn copy<const PACKS: bool>(records: Records<impl Places>, packed: *mu
         }
         first += batch;
     }
+}
+
+/// Copies the copies of `column` row by row, if they are neighbouring columns of a matrix, as in a transpose,
+/// and the lines of one would have left the cache before the next needs them.
+///
+/// # Safety
+/// The copies, and as many bytes at `packed`, must be valid for the direction of the copy.
+pub unsafe fn try_copy_columns<const PACKS: bool>(
+    column: &Piece,
+    places: impl Places,
+    count: usize,
+    packed: *mut u8,
+) -> bool {
+    let (Some((len, row_stride)), Some(column_stride)) = (column.strided_runs(), places.stride()) else { return false };
+    // Rows that lie a multiple of a large power of two apart compete for a few sets, so each weighs that much.
+    let (size, weight) = (column.size(), CACHE_LINE.max(1 << row_stride.trailing_zeros().min(16)));
+    let stays_cached = (size / len).saturating_mul(weight) <= NEAREST_CACHE;
+    if count < 2
+        || stays_cached
+        || column_stride.unsigned_abs() > CACHE_LINE / 4
+        || row_stride.unsigned_abs() < CACHE_LINE
+    {
+        return false;
+    }
+    for first in (0..count).step_by(BATCH_COLUMNS) {
+        let (mut row, columns) = (places.skip(first).shift(column.offset()), BATCH_COLUMNS.min(count - first));
+        for at in (first * size..(first + 1) * size).step_by(len) {
+            // SAFETY: the caller vouches for every row of every column.
+            unsafe { copy_field::<PACKS>(row, columns, len, packed.add(at), size) };
+            row = row.shift(row_stride);
+        }
+    }
+    true
 }
 
 /// Copies `count` blocks of `size` bytes between `places` and `packed`, where they lie `step` bytes apart.

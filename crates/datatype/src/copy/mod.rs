@@ -49,15 +49,17 @@ impl<const PACKS: bool> Visitor for Copier<PACKS> {
 
     #[inline]
     fn copies(&mut self, piece: &Piece, places: impl Places, count: usize) {
+        let records = |fields| Records { places: places.shift(piece.offset()), count, fields, size: piece.size() };
         let whole = [Run { offset: 0, len: piece.size() }];
-        let fields = match piece.few_runs() {
-            None if piece.is_run() => &whole,
-            Some(fields) if count >= FEWEST_RECORDS => fields,
-            _ => return walk_each(piece, places, count, self),
-        };
-        let records = Records { places: places.shift(piece.offset()), count, fields, size: piece.size() };
-        // SAFETY: the records are part of the range that was given to `transfer`.
-        unsafe { records.copy::<PACKS>(self.packed) };
+        // SAFETY: the copies are part of the range that was given to `transfer`.
+        unsafe {
+            match piece.few_runs() {
+                None if piece.is_run() => records(&whole).copy::<PACKS>(self.packed),
+                Some(fields) if count >= FEWEST_RECORDS => records(fields).copy::<PACKS>(self.packed),
+                _ if blocks::try_copy_columns::<PACKS>(piece, places, count, self.packed) => {}
+                _ => return walk_each(piece, places, count, self),
+            }
+        }
         self.packed = self.packed.wrapping_add(count * piece.size());
     }
 }

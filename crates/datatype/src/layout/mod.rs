@@ -85,6 +85,15 @@ impl Piece {
         self.node.as_ref()?.few_runs.as_deref()
     }
 
+    /// The length and the stride of a node's runs, if it is one run repeated.
+    #[inline]
+    pub fn strided_runs(&self) -> Option<(usize, isize)> {
+        match &self.node.as_ref()?.shape {
+            Shape::Strided { child, stride, .. } if child.is_run() => Some((child.size, *stride)),
+            _ => None,
+        }
+    }
+
     fn runs(&self) -> usize {
         self.node.as_ref().map_or(1, |node| node.runs)
     }

@@ -23,7 +23,6 @@ pub trait Places: Copy {
     /// Every place moved by `bytes`.
     fn shift(self, bytes: isize) -> Self;
     /// The distance between neighbours, if it is fixed.
-    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only the AVX-512 loops ask"))]
     fn stride(self) -> Option<isize> {
         None
     }
