@@ -104,6 +104,11 @@ impl Dispatcher {
         self.windows.remove(&window);
     }
 
+    #[cfg(test)]
+    pub(super) fn forget_peers(&mut self) {
+        self.lines = Lines::default();
+    }
+
     /// Acts on one frame. What that leads to is left for `serve`.
     #[inline(never)]
     pub fn accept(&mut self, peer: Peer, Frame { header, payload }: Frame<'_>) -> Flow {

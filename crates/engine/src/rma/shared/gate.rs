@@ -53,9 +53,7 @@ impl<const LANES: usize> Gate<LANES> {
     #[inline(always)]
     fn try_lane<'a>(&self, lane: &'a AtomicU32) -> Option<Inside<'a>> {
         // ORDERING(gate-closed): pairs with `enter_alone`. We see its ticket, or it sees our lane.
-        if lane.swap(1, SeqCst) != 0 {
-            return None;
-        }
+        lane.compare_exchange(0, 1, SeqCst, Relaxed).ok()?;
         let inside = Inside { word: lane, on_leaving: 0 };
         order_update_before_load();
         // ORDERING(gate-left): pairs with the Release in `Inside::drop`.
