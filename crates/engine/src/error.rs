@@ -72,6 +72,14 @@ pub enum ErrorClass {
     Abi = 62,
 }
 
+impl ErrorClass {
+    /// The class that has this number.
+    pub fn from_number(number: i32) -> Option<Self> {
+        // SAFETY: the classes have every number from the first's to the last's.
+        (Self::Buffer as i32..=Self::Abi as i32).contains(&number).then(|| unsafe { std::mem::transmute(number as u8) })
+    }
+}
+
 #[derive(Clone, Debug)]
 struct Details {
     class: ErrorClass,

@@ -7,6 +7,7 @@ pub mod coll;
 pub mod comm;
 mod engine;
 mod error;
+pub mod io;
 pub mod p2p;
 mod progress;
 mod request;

@@ -21,7 +21,7 @@ pub use attributes::{AttributeValue, Attributed, Attributes, Key};
 pub use comm::Comm;
 pub use datatype::Datatype;
 pub use errhandler::{Action, Errhandler, HandlerSlot};
-pub use file::File;
+pub use file::{File, ViewTypes};
 pub use group::Group;
 pub use hints::CommHints;
 pub use info::Info;

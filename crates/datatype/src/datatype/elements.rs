@@ -47,7 +47,7 @@ impl Datatype {
     }
 
     /// Calls `visit(element, count)` for each stretch of equal basic elements in `items` items.
-    pub(super) fn for_each_stretch(&self, items: usize, visit: &mut dyn FnMut(Predefined, usize)) {
+    pub fn for_each_stretch(&self, items: usize, visit: &mut dyn FnMut(Predefined, usize)) {
         match (self.element(), &self.0) {
             _ if self.size() == 0 => {}
             (Some(element), _) => {

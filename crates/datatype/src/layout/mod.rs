@@ -4,6 +4,7 @@
 //! runs, so its memory follows the datatype's description.
 
 mod build;
+mod order;
 mod walk;
 mod wire;
 

@@ -1,0 +1,74 @@
+//! Reads and writes, alone and collective.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use volley_datatype::Buffer;
+
+use super::File;
+use super::agreement::agree;
+use super::strategy::{Domains, Plan};
+use super::two_phase::Exchange;
+use super::view::Region;
+use crate::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+/// A read or write that has been given its place in the file.
+pub struct Access {
+    pub(super) direction: Direction,
+    pub(super) region: Region,
+    pub(super) data: Buffer,
+    pub(super) atomic: bool,
+}
+
+impl File {
+    /// Carries out an access, and returns how many bytes it moved. Only a read at the end of the file is short.
+    pub fn transfer(&self, access: &Access) -> Result<usize> {
+        self.transfer_alone(access, self.repeats_write(access))
+    }
+
+    /// Whether the access rewrites dirty pages, which is worth knowing where calls are short or compete.
+    fn repeats_write(&self, Access { direction, region, .. }: &Access) -> bool {
+        const LONG_RUN: usize = 16 << 10;
+        *direction == Direction::Write
+            && (self.comm.size() > 1 || region.mean_run() < LONG_RUN)
+            && self.storage.note_write(region)
+    }
+
+    fn transfer_alone(&self, Access { direction, region, data, atomic }: &Access, repeats: bool) -> Result<usize> {
+        let _lock = self.storage.lock(&region.bounds, *direction == Direction::Write, *atomic)?;
+        match direction {
+            Direction::Read => self.storage.read(region, data),
+            Direction::Write => self.storage.write(region, data, repeats).map(|()| data.len()),
+        }
+    }
+
+    /// Carries out an access of every rank. If one has an error instead, no data moves and all ranks fail.
+    pub fn transfer_all(self: &Arc<Self>, access: Result<Access>) -> impl Future<Output = Result<usize>> + use<> {
+        let (file, ticket, tuning) = (self.clone(), self.comm.ticket(), self.state.lock().tuning.clone());
+        let number = self.collective_accesses.fetch_add(1, Relaxed);
+        async move {
+            let (collective, rank) = (file.comm.resume(ticket), file.comm.rank());
+            if file.comm.size() == 1 {
+                return file.transfer(&access?);
+            }
+            let repeats = access.as_ref().is_ok_and(|access| file.repeats_write(access));
+            let plan = access.as_ref().map_or(Plan::FAILED, |access| Plan::of(access, repeats));
+            let plans = collective.allgather_value(plan).await?;
+            let moved = match access {
+                Ok(_) if plans.contains(&Plan::FAILED) => Ok(0),
+                Ok(access) => match Domains::choose(&plans, access.direction, &tuning) {
+                    Some(domains) => Exchange::new(&file, &access, &plans, domains, number).run().await,
+                    None => file.transfer_alone(&access, repeats),
+                },
+                Err(error) => Err(error),
+            };
+            agree(collective, rank, moved).await
+        }
+    }
+}
