@@ -40,6 +40,11 @@ impl Lane {
         turn.inspect(|turn| self.turns_given.store(turn + 1, Relaxed));
         Place { tag, signature: Signature::new(kind, root), turn }
     }
+
+    #[cfg(test)]
+    pub fn has_sole_desk(&self) -> bool {
+        self.tiers.get().is_some_and(|tiers| tiers.sole_desk().is_some())
+    }
 }
 
 #[cold]
