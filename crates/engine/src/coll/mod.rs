@@ -32,6 +32,7 @@ pub use operations::*;
 pub use reduction::{Reduction, UserOp};
 use signature::{Kind, Tag};
 
+use crate::progress::poll_once;
 use crate::{Comm, Request, Result, Runner, Status};
 
 /// A rank whose collectives never have to wait still serves its peers after this many.
@@ -63,6 +64,8 @@ pub trait Operation: Send + Sync + 'static {
 pub(crate) struct State {
     started: AtomicU32,
     made_persistent: AtomicU32,
+    /// Counts persistent runs too, roughly.
+    launched: AtomicU32,
     lane: Lane,
 }
 
@@ -109,21 +112,36 @@ impl Comm {
         self.performing(&Barrier)
     }
 
+    #[inline(always)]
+    fn serve_peers_now_and_then(&self) {
+        if count(&self.collectives.launched).is_multiple_of(OPERATIONS_BETWEEN_POLLS) {
+            self.engine().advance(Runner::ProgramThread);
+        }
+    }
+
     /// Blocks until an operation has ended.
     #[inline(always)]
     pub fn perform(&self, operation: &impl Operation) -> Result<()> {
-        if self.collectives.started.load(Relaxed).is_multiple_of(OPERATIONS_BETWEEN_POLLS) {
-            self.engine().advance(Runner::ProgramThread);
-        }
+        self.serve_peers_now_and_then();
         self.engine().block_on(self.performing(operation))
     }
 
     /// Starts an operation in the background.
     pub fn start(self: &Arc<Self>, operation: impl Operation) -> Result<Request> {
         let (comm, place) = (self.clone(), self.place_for(&operation));
-        self.engine().spawn(self.owner(), operation.runner(), async move {
-            run(&comm, &comm.collectives.lane, place, &operation).await.map(|()| Status::EMPTY)
-        })
+        self.launch(operation.runner(), async move { run(&comm, &comm.collectives.lane, place, &operation).await })
+    }
+
+    /// An operation that ends at once needs no request.
+    #[inline(always)]
+    fn launch(&self, runner: Runner, future: impl Future<Output = Result<()>> + Send + 'static) -> Result<Request> {
+        self.serve_peers_now_and_then();
+        let mut future = Box::pin(future);
+        match poll_once(future.as_mut()) {
+            Some(Ok(())) => Ok(Request::DONE),
+            Some(Err(error)) => self.engine().spawn(self.owner(), runner, async { Err(error) }),
+            None => self.engine().spawn(self.owner(), runner, async { future.await.map(|()| Status::EMPTY) }),
+        }
     }
 
     /// Makes an operation persistent. This sends nothing, but all ranks must do it in one order.
@@ -146,8 +164,6 @@ impl<O: Operation> Persistent<O> {
     pub fn start(self: &Arc<Self>) -> Result<Request> {
         let Persistent { comm, tag, lane, operation } = &**self;
         let (this, place) = (self.clone(), lane.join(comm, *tag, operation.kind(), common_root(comm, operation)));
-        comm.engine().spawn(comm.owner(), operation.runner(), async move {
-            run(&this.comm, &this.lane, place, &this.operation).await.map(|()| Status::EMPTY)
-        })
+        comm.launch(operation.runner(), async move { run(&this.comm, &this.lane, place, &this.operation).await })
     }
 }

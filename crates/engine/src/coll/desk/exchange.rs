@@ -20,7 +20,6 @@ pub async fn barrier(desk: &Desk, signature: Signature) -> Result<()> {
     let sitting = Sitting::new(desk, signature, 1);
     sitting.room(0).await;
     sitting.post(0);
-    sitting.prepare_next();
     sitting.arrival(0, desk.others()).await?;
     sitting.all_are_here();
     Ok(())
@@ -30,31 +29,33 @@ pub async fn barrier(desk: &Desk, signature: Signature) -> Result<()> {
 pub async fn allgather(desk: &Desk, signature: Signature, own: Option<&Buffer>, all: &Blocks) -> Result<()> {
     let in_place = all.get(desk.rank);
     let fill = |post: Span, bytes: Range<usize>| post.pack_shared(own.unwrap_or(&in_place), bytes.start);
-    exchange(desk, signature, (own, all), 1, fill).await
+    exchange(desk, signature, (own, all), (own.unwrap_or(&in_place), 1), fill).await
 }
 
 /// `sent` is `None` if it is in place. A post has a piece for each other member, in the order of [`Desk::others`].
 pub async fn alltoall(desk: &Desk, signature: Signature, sent: Option<&Blocks>, received: &Blocks) -> Result<()> {
     let own = sent.map(|sent| sent.get(desk.rank));
+    let first = sent.unwrap_or(received).get(desk.others().next().unwrap_or(0));
     let fill = |post: Span, bytes: Range<usize>| {
         for (member, place) in desk.others().zip(0..) {
             post.block(place, bytes.len()).pack_shared(&sent.unwrap_or(received).get(member), bytes.start);
         }
     };
-    exchange(desk, signature, (own.as_ref(), received), desk.size - 1, fill).await
+    exchange(desk, signature, (own.as_ref(), received), (&first, desk.size - 1), fill).await
 }
 
-/// `fill` writes a post: one piece for all, or one for each. `own` is what the rank sends to itself.
+/// `fill` writes a post: one piece for all, or one for each, starting with a piece of `first`.
+/// `own` is what the rank sends to itself.
 #[inline(always)]
 async fn exchange(
     desk: &Desk,
     signature: Signature,
     (own, received): (Option<&Buffer>, &Blocks),
-    per_post: u32,
+    (first, per_post): (&Buffer, u32),
     fill: impl Fn(Span, Range<usize>),
 ) -> Result<()> {
     let own_block = received.get(desk.rank);
-    let pieces = Pieces::new(desk, own_block.len(), 1, per_post);
+    let pieces = Pieces::for_all(own_block.len(), 1, per_post);
     let sitting = Sitting::new(desk, signature.with_data(own_block.len(), None), pieces.count);
     own.map_or(Ok(()), |own| check_own(own, &own_block))?;
     let mut posted = 0;
@@ -63,7 +64,7 @@ async fn exchange(
         while posted < pieces.count.min(step + Sitting::lead(desk) + 1) {
             let bytes = pieces.get(posted);
             sitting.room(posted).await;
-            fill(sitting.draft(posted, per_post as usize * bytes.len()), bytes.clone());
+            fill(sitting.draft(posted, per_post as usize * bytes.len(), first, bytes.start), bytes.clone());
             sitting.post(posted);
             own.inspect(|own| own_block.copy_from(bytes.start, own, bytes.start, bytes.len()));
             posted += 1;

@@ -33,7 +33,7 @@ type Slots = slots::Slots<Surface, SLOTS>;
 
 /// Stands for the number of a desk that could not be had.
 const NO_DESK: u32 = u32::MAX;
-/// Reading this many bytes of the others' posts costs as much as a further step.
+/// Copying this many bytes costs as much as a further step.
 const STEP_COST: usize = 4 << 10;
 
 /// One member's view of its team's desks. It serves one operation at a time.

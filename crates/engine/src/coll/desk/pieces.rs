@@ -2,44 +2,55 @@
 
 use std::ops::Range;
 
-use super::{Desk, STEP_COST};
+use volley_transport::shm::LINE;
 
-/// A post costs about as much as copying this many bytes.
-const POST_COST: usize = 1024;
+use super::{CELL, Desk, STEP_COST};
 
 /// Consecutive pieces of some bytes. Even no bytes make one piece, which carries the operation's signature.
 #[derive(Clone, Copy)]
 pub struct Pieces {
     len: usize,
-    /// The length of all pieces but the last.
+    /// The length of all pieces but the one at the end.
     pub size: usize,
     pub count: u64,
 }
 
 impl Pieces {
-    /// Pieces of whole `unit`s, for posts that hold `per_post` of them.
+    /// For members that all write and read, and so are never idle: the fewest pieces of whole `unit`s, for posts that
+    /// hold `per_post` of them.
     #[inline(always)]
-    pub fn new(desk: &Desk, len: usize, unit: usize, per_post: u32) -> Self {
-        if len <= STEP_COST && len * per_post as usize <= super::CELL {
+    pub fn for_all(len: usize, unit: usize, per_post: u32) -> Self {
+        if len.saturating_mul(per_post as usize) <= CELL {
             return Pieces { len, size: len, count: 1 };
         }
-        Pieces::of_long(desk, len, unit, per_post as usize)
+        Pieces::of_at_most(CELL / per_post as usize, len, unit)
     }
 
-    #[inline(never)]
-    fn of_long(desk: &Desk, len: usize, unit: usize, per_post: usize) -> Self {
+    /// For members that either write or read.
+    #[inline(always)]
+    pub fn one_way(desk: &Desk, len: usize, unit: usize) -> Self {
+        // Ranks that share cores do not work at the same time.
+        if len <= 2 * STEP_COST || desk.crowded {
+            return Pieces::for_all(len, unit, 1);
+        }
         // Readers idle while the first piece is written, and each piece has its cost: the sum is least at the root.
-        // Ranks that share cores never work at the same time, so they want the fewest pieces.
-        let best = if desk.crowded { len } else { STEP_COST.max(1 << (len.ilog2() + POST_COST.ilog2()).div_ceil(2)) };
-        let most = 1 << (super::CELL / per_post).ilog2();
-        let size = (best.min(most).min(len) / unit).max(1) * unit;
+        Pieces::of_at_most(len.saturating_mul(STEP_COST).isqrt().min(CELL), len, unit)
+    }
+
+    /// The pieces are about equal, and begin cache lines if the unit allows it.
+    #[inline(never)]
+    fn of_at_most(most: usize, len: usize, unit: usize) -> Self {
+        let grain = if LINE.is_multiple_of(unit) { LINE } else { unit };
+        let count = len.div_ceil(grain).div_ceil((most / grain).max(1));
+        let size = len.div_ceil(count).next_multiple_of(grain);
         Pieces { len, size, count: len.div_ceil(size) as u64 }
     }
 
-    /// The bytes of a piece. Those past the last are empty.
+    /// The bytes of a piece. The last come first: programs work from the front, so the end of what they have just
+    /// written is still in the cache, and the front of the result will be.
     #[inline(always)]
     pub fn get(self, index: u64) -> Range<usize> {
-        let start = index as usize * self.size;
-        start.min(self.len)..(start + self.size).min(self.len)
+        let start = (self.count - 1 - index) as usize * self.size;
+        start..(start + self.size).min(self.len)
     }
 }

@@ -1,9 +1,10 @@
 //! A rank's desks in the node's shared memory: where their parts lie, and which are free.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 use std::sync::{Mutex, PoisonError};
 
-use volley_transport::shm::{APART, Region};
+use volley_transport::shm::{APART, LINE, Region};
 
 use super::slots::{Word, Words};
 use crate::coll::span::Span;
@@ -19,13 +20,17 @@ pub const CELL: usize = 64 << 10;
 
 /// A desk's words and short payloads. Only long payloads touch other pages.
 const TOP: usize = 4 << 10;
+const LARGEST_PAGE: usize = 64 << 10;
 const RELEASES: usize = APART;
 const FIRST_SLOT: usize = 2 * APART;
 const SLOT: usize = 2 * APART;
 const HEADER: usize = 16;
+/// The longest payload that lies in its slot, beside the header.
+const SHORT: usize = SLOT - HEADER;
+const CELL_ROOM: usize = CELL + LINE;
 
 /// How much shared memory each rank sets aside for collectives. Pages that are not touched cost nothing.
-pub const COMMONS_SIZE: usize = DESKS * (TOP + SLOTS * CELL);
+pub const COMMONS_SIZE: usize = (DESKS * (TOP + SLOTS * CELL_ROOM)).next_multiple_of(LARGEST_PAGE);
 
 /// The memory of one desk, whose owner alone writes it.
 #[derive(Clone)]
@@ -38,8 +43,22 @@ impl Surface {
     /// `None` unless this process shares memory with the owner.
     pub fn of(engine: &Engine, owner: Process, number: u32) -> Option<Self> {
         let (commons, number) = (commons_of(engine, owner)?, number as usize);
-        let cells = commons.part(DESKS * TOP + number * SLOTS * CELL, SLOTS * CELL);
+        let cells = commons.part(DESKS * TOP + number * SLOTS * CELL_ROOM, SLOTS * CELL_ROOM);
         Some(Surface { top: commons.part(number * TOP, TOP), cells })
+    }
+
+    /// For the owner: makes room for a slot's payload. A long one starts at the same place in a cache line as the
+    /// address that it is copied from, which speeds up the copy.
+    ///
+    /// # Safety
+    /// As for [`payload`](Self::payload).
+    #[inline(always)]
+    pub unsafe fn place_payload(&self, slot: usize, len: usize, source: usize) -> Span<'_> {
+        if len > SHORT {
+            self.skew(slot).store((source % LINE) as u64, Relaxed);
+        }
+        // SAFETY: the caller gives the same promise.
+        unsafe { self.payload(slot, len) }
     }
 
     /// Where a slot's payload of `len` bytes lies.
@@ -48,19 +67,20 @@ impl Surface {
     /// The protocol of [`slots`](super::slots) allows what is done with the bytes.
     #[inline(always)]
     pub unsafe fn payload(&self, slot: usize, len: usize) -> Span<'_> {
-        let address = if len <= SLOT - HEADER {
+        let address = if len <= SHORT {
             self.top.address(FIRST_SLOT + slot * SLOT + HEADER, len)
         } else {
             assert!(len <= CELL);
-            self.cells.address(slot * CELL, len)
+            self.cells.address(slot * CELL_ROOM + self.skew(slot).load(Relaxed) as usize, len)
         };
         // SAFETY: the bytes are inside the mapping, and the caller answers for their use.
         unsafe { Span::new(address, len) }
     }
 
+    /// Takes the place of a short payload.
     #[inline(always)]
-    pub fn prefetch_slot(&self, slot: usize) {
-        self.top.prefetch_for_writing(offset_of(Word::Step(slot)));
+    fn skew(&self, slot: usize) -> &AtomicU64 {
+        self.top.word(FIRST_SLOT + slot * SLOT + HEADER)
     }
 
     /// Says that one member will never look at this desk again.

@@ -44,13 +44,15 @@ impl<'a> Sitting<'a> {
         poll_fn(move |_| if self.desk.slots.has_room(self.start + step) { Poll::Ready(()) } else { Poll::Pending })
     }
 
-    /// Where to write the `len` bytes of a post for which there is [`room`](Self::room).
+    /// Where to write the `len` bytes of a post for which there is [`room`](Self::room), and that starts with the
+    /// bytes of `source` at `offset`.
     #[inline(always)]
-    pub fn draft(&self, step: u64, len: usize) -> Span<'a> {
+    pub fn draft(&self, step: u64, len: usize, source: &Buffer, offset: usize) -> Span<'a> {
         let (slots, step) = (&self.desk.slots, self.start + step);
         debug_assert!(slots.has_room(step));
+        let source = source.as_contiguous().map_or(0, |start| start.addr() + offset);
         // SAFETY: every member has left the slot's last post, and none reads it again before the next.
-        unsafe { slots.own().payload(Slots::slot_of(step), len) }
+        unsafe { slots.own().place_payload(Slots::slot_of(step), len, source) }
     }
 
     /// Publishes the draft.
@@ -62,7 +64,7 @@ impl<'a> Sitting<'a> {
 
     #[inline(always)]
     pub fn post_bytes(&self, step: u64, data: &Buffer, bytes: Range<usize>) {
-        self.draft(step, bytes.len()).pack_shared(data, bytes.start);
+        self.draft(step, bytes.len(), data, bytes.start).pack_shared(data, bytes.start);
         self.post(step);
     }
 
@@ -109,12 +111,6 @@ impl<'a> Sitting<'a> {
             self.desk.slots.leave(self.start + step);
             self.ring();
         }
-    }
-
-    /// Fetches the line of the next operation's first post while this member waits.
-    #[inline(always)]
-    pub fn prepare_next(&self) {
-        self.desk.slots.own().prefetch_slot(Slots::slot_of(self.desk.next_step.load(Relaxed)));
     }
 
     #[inline(always)]

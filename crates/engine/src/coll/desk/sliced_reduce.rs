@@ -24,7 +24,7 @@ pub async fn reduce(
     output: Option<Span<'_>>,
 ) -> Result<()> {
     let (unit, members) = (reduction.unit(), desk.size as usize);
-    let share = Pieces::new(desk, input.len().div_ceil(members * unit) * unit, unit, desk.size);
+    let share = Pieces::for_all(input.len().div_ceil(members * unit) * unit, unit, desk.size);
     let (size, chunks) = (share.size, share.count);
     let slice = |chunk: u64, member: u32| {
         let start = (chunk as usize * members + member as usize) * size;
@@ -43,7 +43,7 @@ pub async fn reduce(
         }
         if step < chunks + lag {
             sitting.room(step).await;
-            let post = sitting.draft(step, members * size);
+            let post = sitting.draft(step, members * size, &input.into(), 0);
             for member in desk.others() {
                 let operand = input.part(slice(step, member));
                 place(post, member, operand.len()).pack_shared(&operand.into(), 0);

@@ -21,7 +21,10 @@ pub async fn reduce(
     output: Option<Span<'_>>,
     root: Option<u32>,
 ) -> Result<()> {
-    let pieces = Pieces::new(desk, input.len(), reduction.unit(), 1);
+    let pieces = match root {
+        Some(_) => Pieces::one_way(desk, input.len(), reduction.unit()),
+        None => Pieces::for_all(input.len(), reduction.unit(), 1),
+    };
     let sitting = Sitting::new(desk, signature, pieces.count);
     let mut posted = if root == Some(desk.rank) { pieces.count } else { 0 };
     for step in 0..pieces.count {
@@ -32,7 +35,6 @@ pub async fn reduce(
             posted += 1;
         }
         let Some(output) = output else { continue };
-        sitting.prepare_next();
         sitting.arrival(step, desk.others()).await?;
         sitting.all_are_here();
         let bytes = pieces.get(step);
