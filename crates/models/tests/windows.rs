@@ -8,14 +8,19 @@ mod lock;
 mod primitives {
     pub use loom::sync::atomic::{AtomicU32, AtomicU64};
 
+    pub const PATIENT_LOOKS: u32 = 2;
+
     /// Loom takes `SeqCst` accesses for `AcqRel` ones, and honours only such fences.
     pub fn order_update_before_load() {
         loom::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
     }
 
-    pub fn spin_until(done: impl Fn() -> bool) {
+    pub fn spin_until<T>(mut ready: impl FnMut() -> Option<T>) -> T {
         let mut spins = 0;
-        while !done() {
+        loop {
+            if let Some(value) = ready() {
+                return value;
+            }
             spins += 1;
             if spins == 4 {
                 // Otherwise loom lets two spinning threads take turns for ever, while the third could end their wait.

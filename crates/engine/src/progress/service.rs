@@ -71,7 +71,8 @@ fn advance_until_quiet(engine: &Engine) {
         if engine.advance(Runner::AnyThread) {
             last_event = Some(Instant::now());
         } else if last_event.is_some_and(|time| time.elapsed() < LINGER) {
-            thread::yield_now();
+            // To yield would give the computing program a whole time slice, during which no call could wake us.
+            if engine.patience.yields_at_once() { thread::yield_now() } else { std::hint::spin_loop() }
         } else {
             return;
         }

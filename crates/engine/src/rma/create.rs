@@ -74,7 +74,7 @@ impl Window {
             Storage::Shared { alignment, is_contiguous, .. } => join(comm, all, size, alignment, is_contiguous).await?,
             _ => None,
         };
-        let data = alignment.filter(|_| joint.is_none()).map(|alignment| (size, alignment));
+        let data = alignment.filter(|_| joint.is_none() && size > 0).map(|alignment| (size, alignment));
         let prepared = Backing::new(engine, data, flavor == Flavor::Dynamic).map(|mut backing| {
             let base = match (storage, &joint, &backing.data) {
                 (Storage::Program { base, .. }, ..) => base,
@@ -146,6 +146,7 @@ fn reach(comm: &Comm, hosting: &Hosting, flavor: Flavor, rank: u32, card: &Card,
     let address = match flavor {
         Flavor::Dynamic => None,
         _ if is_own => Some(base),
+        _ if size == 0 => joint_part.or(Some(0)),
         Flavor::Create | Flavor::Allocate if control.is_none() => None,
         _ => joint_part.or_else(|| map(card.data, size).map(|data| data.expose_provenance().get())),
     };

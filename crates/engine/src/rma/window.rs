@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, MutexGuard};
 use std::task::Poll;
+use std::time::{Duration, Instant};
 
 use volley_transport::Network;
 use volley_transport::shm::RemoteMemory;
@@ -14,8 +15,9 @@ use super::messages::{Address, Dispatcher, Receipt};
 use super::shared::Control;
 use crate::{BiasedLock, Comm, Engine, Error, ErrorClass, Group, Result};
 
-/// A target that has not answered after this many looks, some tens of microseconds, is taken to be computing.
-const LOOKS_BEFORE_URGING: u32 = 1024;
+/// A target is taken to be computing once no frame has come or gone for this long.
+const SILENCE_BEFORE_URGING: Duration = Duration::from_micros(50);
+const LOOKS_BETWEEN_CLOCKS: u32 = 64;
 
 /// How a window got its memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,14 +163,19 @@ impl Window {
         target: &Target,
         mut has_come: impl FnMut(&mut Dispatcher) -> bool,
     ) -> impl Future<Output = ()> {
-        let mut looks = 0u32;
+        let (mut looks, mut last_events, mut silent_since) = (0u32, None, None);
         std::future::poll_fn(move |_| {
             if self.engine().with_dispatcher(|dispatcher, _| has_come(dispatcher)) {
                 return Poll::Ready(());
             }
-            looks = looks.saturating_add(1);
-            if looks == LOOKS_BEFORE_URGING {
-                self.engine().urge(self.group().process(target.address.rank));
+            looks = looks.wrapping_add(1);
+            if looks.is_multiple_of(LOOKS_BETWEEN_CLOCKS) {
+                let events = self.engine().state.lock().messaging.events();
+                if last_events.replace(events) != Some(events) {
+                    silent_since = Some(Instant::now());
+                } else if silent_since.take_if(|since| since.elapsed() >= SILENCE_BEFORE_URGING).is_some() {
+                    self.engine().urge(self.group().process(target.address.rank));
+                }
             }
             Poll::Pending
         })

@@ -5,7 +5,7 @@
 // env: VOLLEY_YIELD_WHEN_IDLE=false VOLLEY_SPIN_MICROS=0
 #include "window.h"
 
-enum { ROUNDS = 100, LONG = 1 << 18 };
+enum { ROUNDS = 120, LONG = 1 << 18 };
 enum { FLAG, COUNTER, DATA };
 #define AT(target, index) target, w.start[target] + (index) * sizeof(int)
 

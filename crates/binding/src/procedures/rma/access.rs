@@ -30,8 +30,7 @@ fn run(
 fn predefined(op: &Op) -> Result<volley_datatype::Op> {
     match *op {
         Op::Predefined(op) => Ok(op),
-        #[allow(unreachable_patterns)]
-        _ => Err(
+        Op::User { .. } => Err(
             error!(ERR_OP, "one-sided calls take no operation of MPI_Op_create"; "use a predefined one, such as MPI_SUM"),
         ),
     }

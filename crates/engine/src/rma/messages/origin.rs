@@ -147,7 +147,7 @@ impl Dispatcher {
                 let oldest = self.lines.get(peer).awaited.front_mut();
                 let oldest = oldest.filter(|oldest| payload.len() <= oldest.len - oldest.received);
                 let oldest = oldest.expect("a peer sent one-sided data that nobody asked for");
-                oldest.result.unpack(oldest.received, payload);
+                oldest.result.unpack_shared(oldest.received, payload);
                 oldest.received += payload.len();
                 if oldest.received == oldest.len {
                     self.end_oldest(peer, None);

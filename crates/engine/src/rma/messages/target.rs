@@ -58,6 +58,7 @@ impl Hosted {
         match action {
             // The epoch's rules keep the memory unchanged until the origin has all of it.
             Action::Get if len > old.inline_size() => return Ok(Body::Lent(target.clone(), len)),
+            _ if action.fetches() && len <= old.inline_size() => old = Bytes::from_buf_and_len([0; _], len),
             _ if action.fetches() => {
                 old.try_reserve_exact(len).map_err(|_| Refusal::NoMemory)?;
                 old.resize(len, 0);

@@ -1,21 +1,21 @@
 //! The gate that keeps accumulates of every size and route atomic with each other.
 //!
 //! A processor's atomic enters *shared*: it takes one of several lanes, so that origins rarely meet on a cache line.
-//! Every other update enters *alone*: it queues at the door, then waits for the lanes to empty. Nobody inside waits
-//! for anything, and long updates enter once for each part, so those outside never need to sleep.
+//! Every other update enters *alone*: it closes the door, then waits for the lanes to empty. Nobody inside waits for
+//! anything, and long updates enter once for each part, so those outside never need to sleep.
+//!
+//! The door has no queue, whose head might not be running when ranks outnumber cores. Instead, newcomers stand back
+//! while anybody has waited long.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
-use super::primitives::{AtomicU32, order_update_before_load, spin_until};
-
-/// After this many attempts a shared entry queues at the door like the others, so that it cannot starve.
-const SHARED_ATTEMPTS: usize = 2;
+use super::primitives::{AtomicU32, PATIENT_LOOKS, order_update_before_load, spin_until};
 
 #[derive(Default)]
 #[repr(C, align(128))]
 struct Door {
-    next: AtomicU32,
-    serving: AtomicU32,
+    closed: AtomicU32,
+    impatient: AtomicU32,
 }
 
 #[derive(Default)]
@@ -29,11 +29,35 @@ pub struct Gate<const LANES: usize> {
     lanes: [Lane; LANES],
 }
 
-/// Leaves the gate when it is dropped.
+/// Holds a lane or the door until it is dropped.
 #[must_use]
-pub struct Inside<'a> {
-    word: &'a AtomicU32,
-    on_leaving: u32,
+pub struct Inside<'a>(&'a AtomicU32);
+
+impl<'a> Inside<'a> {
+    #[inline(always)]
+    fn take(word: &'a AtomicU32) -> Option<Self> {
+        // ORDERING(gate-closed): each side takes its word and then loads the other's, so one of them sees the other.
+        word.compare_exchange(0, 1, SeqCst, Relaxed).ok()?;
+        order_update_before_load();
+        Some(Inside(word))
+    }
+}
+
+impl Drop for Inside<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // ORDERING(gate-left): pairs with `take`, and with the loads that follow it.
+        self.0.store(0, Release);
+    }
+}
+
+/// Repeats an attempt until it succeeds, or the caller has become impatient.
+fn try_patiently<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let mut looks = 0;
+    spin_until(|| {
+        looks += 1;
+        attempt().map(Some).or((looks == PATIENT_LOOKS).then_some(None))
+    })
 }
 
 impl<const LANES: usize> Default for Gate<LANES> {
@@ -47,48 +71,40 @@ impl<const LANES: usize> Gate<LANES> {
     #[inline(always)]
     pub fn enter_shared(&self, number: usize) -> Inside<'_> {
         let lane = &self.lanes[number % LANES].0;
-        self.try_lane(lane).unwrap_or_else(|| self.enter_crowded(lane))
+        self.try_lane(lane).unwrap_or_else(|| self.wait_for_lane(lane))
     }
 
     #[inline(always)]
     fn try_lane<'a>(&self, lane: &'a AtomicU32) -> Option<Inside<'a>> {
-        // ORDERING(gate-closed): pairs with `enter_alone`. We see its ticket, or it sees our lane.
-        lane.compare_exchange(0, 1, SeqCst, Relaxed).ok()?;
-        let inside = Inside { word: lane, on_leaving: 0 };
-        order_update_before_load();
-        // ORDERING(gate-left): pairs with the Release in `Inside::drop`.
-        (self.door.next.load(SeqCst) == self.door.serving.load(Acquire)).then_some(inside)
+        Inside::take(lane).filter(|_| self.door.closed.load(SeqCst) == 0)
     }
 
     #[cold]
-    fn enter_crowded<'a>(&'a self, lane: &'a AtomicU32) -> Inside<'a> {
-        for _ in 1..SHARED_ATTEMPTS {
-            let queued = self.door.next.load(Relaxed);
-            spin_until(|| self.door.serving.load(Relaxed).wrapping_sub(queued) as i32 >= 0);
-            spin_until(|| lane.load(Relaxed) == 0);
-            if let Some(inside) = self.try_lane(lane) {
-                return inside;
-            }
-        }
-        self.enter_alone()
+    fn wait_for_lane<'a>(&'a self, lane: &'a AtomicU32) -> Inside<'a> {
+        let is_free = || self.door.closed.load(Relaxed) == 0 && lane.load(Relaxed) == 0;
+        try_patiently(|| is_free().then(|| self.try_lane(lane))?).unwrap_or_else(|| self.clear_lanes(self.insist()))
     }
 
-    /// Enters once everybody who came earlier has left.
+    /// Enters when nobody else is inside.
     pub fn enter_alone(&self) -> Inside<'_> {
-        // ORDERING(gate-closed): pairs with `try_lane`.
-        let ticket = self.door.next.fetch_add(1, SeqCst);
-        order_update_before_load();
-        // ORDERING(gate-left): these loads pair with the Release in `Inside::drop`.
-        spin_until(|| self.door.serving.load(Acquire) == ticket);
-        self.lanes.iter().for_each(|lane| spin_until(|| lane.0.load(SeqCst) == 0));
-        Inside { word: &self.door.serving, on_leaving: ticket.wrapping_add(1) }
+        let door = try_patiently(|| (self.door.impatient.load(Relaxed) == 0).then(|| self.try_door())?);
+        self.clear_lanes(door.unwrap_or_else(|| self.insist()))
     }
-}
 
-impl Drop for Inside<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        // ORDERING(gate-left): pairs with the loads of whoever enters next.
-        self.word.store(self.on_leaving, Release);
+    fn try_door(&self) -> Option<Inside<'_>> {
+        (self.door.closed.load(Relaxed) == 0).then(|| Inside::take(&self.door.closed))?
+    }
+
+    #[cold]
+    fn insist(&self) -> Inside<'_> {
+        self.door.impatient.fetch_add(1, Relaxed);
+        let door = spin_until(|| self.try_door());
+        self.door.impatient.fetch_sub(1, Relaxed);
+        door
+    }
+
+    fn clear_lanes<'a>(&self, door: Inside<'a>) -> Inside<'a> {
+        self.lanes.iter().for_each(|lane| spin_until(|| (lane.0.load(SeqCst) == 0).then_some(())));
+        door
     }
 }
