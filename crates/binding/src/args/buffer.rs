@@ -153,6 +153,10 @@ fn buffer_at(address: Address, span: source::Span) -> Result<Buffer> {
         return Ok(unsafe { Buffer::contiguous(address.pointer(), count * size) });
     }
     std::hint::cold_path();
+    // MPICH lets an empty message do without a datatype, and its programs rely on that.
+    if count == 0 && handle == consts::DATATYPE_NULL {
+        return Ok(Buffer::EMPTY);
+    }
     let items = Items::at(address, span)?;
     if size == 0
         && let Some(known) = known

@@ -250,13 +250,23 @@ impl PartitionedReceive {
         Ok(Some(*offer))
     }
 
-    /// Whether one of the receiver's partitions is complete in the round that has begun. Makes progress.
-    pub fn has_arrived(&self, partition: usize) -> Result<bool> {
+    /// Whether one of the receiver's partitions is complete in the round of the request `round`. Makes progress.
+    pub fn has_arrived(&self, round: Request, partition: usize) -> Result<bool> {
         check_partition(partition, self.partitions)?;
         if self.source == PROC_NULL {
             return Ok(true);
         }
-        self.comm.engine().progress();
+        let engine = self.comm.engine();
+        engine.progress();
+        let arrived = self.is_complete(partition)?;
+        // A program that has seen every partition expects its next test to succeed, whichever thread polls the task.
+        if arrived && self.poll()?.is_some() {
+            engine.wait_until(|| engine.peek(round).transpose())?;
+        }
+        Ok(arrived)
+    }
+
+    fn is_complete(&self, partition: usize) -> Result<bool> {
         let state = &mut *lock(&self.state);
         let Some(offer) = self.post(state)? else { return Ok(false) };
         let (size, theirs) = (state.round.flat.data.len() / self.partitions, offer.partition_size.max(1));

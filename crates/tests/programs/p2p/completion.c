@@ -68,12 +68,20 @@ static void failures(void) {
     for (int i = 0; i < 4; i++) CHECK_EQ(statuses[i].MPI_ERROR, i == 2 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
     CHECK(statuses[2].MPI_TAG == 2 && requests[2] == MPI_REQUEST_NULL && values[3] == 103);
 
-    /* Without a failure the error field is left alone. */
     post();
     deliver(2, 1), deliver(3, 1);
     statuses[2].MPI_ERROR = 77;
     do MPI_Testall(4, requests, &flag, statuses); while (!flag);
-    CHECK_EQ(statuses[2].MPI_ERROR, 77);
+    CHECK_EQ(statuses[2].MPI_ERROR, MPI_SUCCESS);
+
+    /* A wait for one request leaves the error field alone, unless the status is the empty one. */
+    post();
+    deliver(2, 1), deliver(3, 1);
+    statuses[0].MPI_ERROR = 77;
+    MPI_Wait(&requests[2], statuses), MPI_Wait(&requests[3], statuses);
+    CHECK_EQ(statuses[0].MPI_ERROR, 77);
+    MPI_Wait(&requests[3], statuses);
+    CHECK_EQ(statuses[0].MPI_ERROR, MPI_SUCCESS);
 
     post();
     MPI_Request stale = requests[2];

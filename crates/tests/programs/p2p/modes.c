@@ -23,7 +23,7 @@ static void verify(const int *data, int count, int round, MPI_Status *status) {
 
 /* A ready send needs to know that the receive is posted. */
 static void handshake(void) {
-    MPI_Sendrecv(NULL, 0, MPI_INT, left, 999, NULL, 0, MPI_INT, right, 999, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(NULL, 0, MPI_DATATYPE_NULL, left, 999, NULL, 0, MPI_INT, right, 999, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static void every_mode(int count) {

@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 use super::active::{Active, Retired};
 use super::receive::look_twice;
 use crate::codes;
-use crate::handle::HandleKind;
 use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +29,7 @@ impl Manner {
     fn conclude_at(self, requests: Array<Handle>, index: usize, status: StatusRef) -> Result<Result> {
         let handle = requests.get(index)?;
         if self == Self::Inspect {
-            return Ok(inspect(handle)?.deliver(status));
+            return inspect(handle, status);
         }
         retire(handle, status, |left| requests.set(index, left))
     }
@@ -45,40 +44,36 @@ impl Manner {
     ) -> Result {
         let mut first_failure = None;
         for (place, index) in indices.enumerate() {
-            let result = match Active::transient(requests.get(index)?) {
-                Some(request) if self != Self::Inspect => {
-                    let completion = runtime::engine().wait(request)?;
-                    requests.set(index, Request::NULL)?;
-                    Outcome::from(completion).deliver(statuses.at(place))
-                }
-                _ => self.conclude_at(requests, index, statuses.at(place))?,
-            };
-            if result.is_err() || first_failure.is_some() {
-                first_failure = note_error(statuses, place, index, result, first_failure);
+            let result = self.conclude_at(requests, index, statuses.at(place))?;
+            // The standard needs the error fields only after a failure, but programs read them after success too.
+            statuses.at(place).set_error(result.as_ref().map_or_else(|error| error.code, |()| consts::SUCCESS));
+            if let Err(error) = result {
+                first_failure = first_failure.or_else(|| Some(in_status(index, error)));
             }
         }
         first_failure.map_or(Ok(()), Err)
     }
 }
 
-/// The outcome of a request that has ended, which stays active.
-fn inspect(handle: Handle) -> Result<Outcome> {
-    Active::of(handle)?.map_or(Ok(Outcome::EMPTY), |active| Ok(active.inspect()?.0))
+/// Reports a request that has ended, which stays active. The inner result is that of the operation.
+fn inspect(handle: Handle, status: StatusRef) -> Result<Result> {
+    let Some(active) = Active::of(handle)? else { return Ok(nothing_active(status)) };
+    Ok(active.inspect()?.0.deliver(status))
 }
 
 /// Waits for a request, and gives `leave` the handle that the program is left with. The inner result is that of the
 /// operation.
 #[inline(always)]
 fn retire(handle: Handle, status: StatusRef, leave: impl FnOnce(Handle) -> Result) -> Result<Result> {
-    let Some(bits) = handle.payload(HandleKind::Transient) else {
+    let Some(request) = Active::transient(handle) else {
         std::hint::cold_path();
-        let (outcome, left) = wait_for_other(handle)?;
+        let Some((outcome, left)) = wait_for_other(handle)? else { return Ok(nothing_active(status)) };
         leave(left)?;
         return Ok(outcome.deliver(status));
     };
     let mut ended = false;
     let result = runtime::engine().wait_with(
-        volley_engine::Request::from_bits(bits),
+        request,
         #[inline(always)]
         |found| {
             ended = true;
@@ -93,21 +88,22 @@ fn retire(handle: Handle, status: StatusRef, leave: impl FnOnce(Handle) -> Resul
 }
 
 #[inline(never)]
-fn wait_for_other(handle: Handle) -> Result<Retired> {
-    Active::of(handle)?.map_or(Ok((Outcome::EMPTY, handle)), Active::wait)
+fn wait_for_other(handle: Handle) -> Result<Option<Retired>> {
+    Active::of(handle)?.map(Active::wait).transpose()
 }
 
-/// The error fields are written only if some request fails, and then in every status.
 #[cold]
 #[inline(never)]
-fn note_error(statuses: Statuses, place: usize, index: usize, result: Result, first: Option<Error>) -> Option<Error> {
-    statuses.at(place).set_error(result.as_ref().map_or_else(|error| error.code, |()| consts::SUCCESS));
-    first.or_else(|| {
-        (0..place).for_each(|earlier| statuses.at(earlier).set_error(consts::SUCCESS));
-        let error = result.err()?;
-        let cause = format!("request {index} failed with {}: {}", codes::name(error.code), error.cause);
-        Some(error.recast(consts::ERR_IN_STATUS, cause))
-    })
+fn in_status(index: usize, error: Error) -> Error {
+    let cause = format!("request {index} failed with {}: {}", codes::name(error.code), error.cause);
+    error.recast(consts::ERR_IN_STATUS, cause)
+}
+
+/// The answer about a null or inactive request.
+#[inline(always)]
+fn nothing_active(status: StatusRef) -> Result {
+    status.set_error(consts::SUCCESS);
+    Outcome::EMPTY.deliver(status)
 }
 
 /// `None` for a null or inactive request.
@@ -117,24 +113,14 @@ fn has_ended(handle: Handle) -> Result<Option<bool>> {
 
 #[inline(always)]
 pub fn wait(request: InOut<Handle>, status: StatusRef) -> Result {
-    if let Some(transient) = Active::transient(request.get()?) {
-        let completion = runtime::engine().wait(transient)?;
-        request.set(Request::NULL)?;
-        return Outcome::from(completion).deliver(status);
-    }
     retire(request.get()?, status, |left| request.set(left))?
 }
 
 #[inline(always)]
 pub fn test(request: InOut<Handle>, flag: Out<bool>, status: StatusRef) -> Result {
-    let handle = request.get()?;
-    let (outcome, left) = match Active::of(handle)? {
-        None => (Outcome::EMPTY, handle),
-        Some(active) => match runtime::engine().test(active.inner)? {
-            None => return flag.set(false),
-            Some(completion) => active.retire(completion)?,
-        },
-    };
+    let Some(active) = Active::of(request.get()?)? else { return flag.set(true).and(nothing_active(status)) };
+    let Some(completion) = runtime::engine().test(active.inner)? else { return flag.set(false) };
+    let (outcome, left) = active.retire(completion)?;
     flag.set(true)?;
     request.set(left)?;
     outcome.deliver(status)
@@ -143,7 +129,7 @@ pub fn test(request: InOut<Handle>, flag: Out<bool>, status: StatusRef) -> Resul
 pub fn request_get_status(request: Handle, flag: Out<bool>, status: StatusRef) -> Result {
     let is_over = Manner::Inspect.find(|| Ok(has_ended(request)?.unwrap_or(true).then_some(())))?.is_some();
     flag.set(is_over)?;
-    if is_over { inspect(request)?.deliver(status) } else { Ok(()) }
+    if is_over { inspect(request, status)? } else { Ok(()) }
 }
 
 #[inline(always)]
@@ -227,7 +213,7 @@ fn any(
     index.set(found.flatten())?;
     match found {
         None => Ok(()),
-        Some(None) => Outcome::EMPTY.deliver(status),
+        Some(None) => nothing_active(status),
         Some(Some(index)) => manner.conclude_at(requests, index, status)?,
     }
 }

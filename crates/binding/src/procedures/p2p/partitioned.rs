@@ -67,9 +67,9 @@ fn mark_ready(request: &Request, partitions: impl IntoIterator<Item = usize>) ->
 
 pub fn parrived(request: Option<&Request>, partition: usize, flag: Out<bool>) -> Result {
     let Some(request) = request else { return flag.set(true) };
-    let arrived = match &request.role {
-        Role::PartitionedReceive(_) if request.active().is_none() => Ok(true),
-        Role::PartitionedReceive(receive) => receive.has_arrived(partition).map_err(Error::from),
+    let arrived = match (&request.role, request.active()) {
+        (Role::PartitionedReceive(_), None) => Ok(true),
+        (Role::PartitionedReceive(receive), Some(round)) => receive.has_arrived(round, partition).map_err(Error::from),
         _ => Err(error!(ERR_REQUEST, "the request does not come from MPI_Precv_init")),
     };
     flag.set(arrived.map_err(|error| error.on(request.owner))?)
