@@ -57,7 +57,8 @@ fn build(profile: &str) -> Result<Built> {
 
 /// Links the library that programs see: nothing but jumps into `libvolley.so`, which lies beside it.
 fn public_library(built: &Built) -> Result<PathBuf> {
-    let library = built.library.with_file_name(SONAME);
+    // Not beside cargo's own output, since cargo puts that folder on the library path of all that it runs.
+    let library = built.generated.join(SONAME);
     run(Command::new("cc")
         .args(["-shared", "-nostdlib", "-DENTRIES=volley_standard_entries", "-o"])
         .args([&library, &built.generated.join("jumps.S"), &built.library])

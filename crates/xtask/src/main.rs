@@ -38,7 +38,7 @@ fn demo() -> Result<()> {
         .arg(root().join("examples/heat.c"))
         .args(["-O2", "-lm", "-o"])
         .arg(&program))?;
-    run(Command::new(prefix.join("bin/mpirun")).args(["-n", "4"]).arg(&program))
+    run(Command::new(prefix.join("bin/mpirun")).args(["-n", "4"]).arg(&program).env_remove("LD_LIBRARY_PATH"))
 }
 
 fn test() -> Result<()> {
