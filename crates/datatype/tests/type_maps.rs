@@ -334,8 +334,10 @@ proptest! {
 /// Reaches every block loop and every density of window, with cuts inside blocks and more than one staged part.
 #[test]
 fn every_block_size_and_stride_copies() {
-    for (length, gap) in (1..140).flat_map(|length| [-200, 1, 2, 3, 4, 8, 13, 30, 63].map(|gap| (length, gap))) {
-        let (count, stride) = (17_000 / length, length + gap);
+    let dense = (1..140).flat_map(|length| [-200, 1, 2, 3, 4, 8, 13, 30, 63].map(|gap| (length, length + gap)));
+    let paced = [1, 8, 16, 31].into_iter().flat_map(|length| [512, -1024, 2048, 8192].map(|stride| (length, stride)));
+    for (length, stride) in dense.chain(paced) {
+        let count = if stride % 512 == 0 { 100 } else { 17_000 / length };
         let vector = Constructor::Vector { count, length, stride, unit: Unit::Bytes, old: Predefined::Byte.into() };
         let datatype = Datatype::new(vector).unwrap();
         let memory = Memory::new(&datatype, datatype.layout(), 1, 0);

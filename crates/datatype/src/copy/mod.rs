@@ -2,6 +2,7 @@
 
 mod blocks;
 mod bytes;
+mod paced;
 pub(crate) mod shared;
 #[cfg(target_arch = "x86_64")]
 mod windows;
@@ -84,7 +85,9 @@ impl<P: Places> Records<'_, P> {
             if windows::try_copy::<PACKS>(self, packed) {
                 return;
             }
-            blocks::copy::<PACKS>(self, packed);
+            if !paced::try_copy::<PACKS>(self, packed) {
+                blocks::copy::<PACKS>(self, packed);
+            }
         }
     }
 }
