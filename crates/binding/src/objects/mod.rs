@@ -1,7 +1,5 @@
 //! What handles name. Each kind wraps the engine's value and adds what only the C and Fortran interfaces have.
 
-#![allow(unused_imports)]
-
 mod attributes;
 mod comm;
 mod datatype;

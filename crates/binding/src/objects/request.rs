@@ -1,6 +1,5 @@
 //! Requests that are more than one operation of the engine's. A plain one has no object: its handle is the engine's.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,7 +11,6 @@ use crate::prelude::*;
 use crate::procedures::p2p::generalized::Generalized;
 
 /// How an operation ended. A truncated receive has both a status and an error.
-#[derive(Clone)]
 pub struct Outcome {
     pub status: Status,
     pub error: Option<Error>,
@@ -37,15 +35,12 @@ impl Outcome {
 }
 
 type Start = Box<dyn Fn() -> Result<volley_engine::Request> + Send + Sync>;
-type Hook = Box<dyn FnOnce(Result<Status>) -> Result<Status> + Send>;
 
 pub enum Role {
     Persistent(Start),
     PartitionedSend(Arc<PartitionedSend>),
     PartitionedReceive(Arc<PartitionedReceive>),
     Generalized(Generalized),
-    /// Has a last step on the program's thread, and keeps the result of that.
-    Then(Mutex<(Option<Hook>, Outcome)>),
 }
 
 pub struct Request {
@@ -71,12 +66,12 @@ impl Request {
     }
 
     pub fn is_persistent(&self) -> bool {
-        !matches!(self.role, Role::Generalized(_) | Role::Then(_))
+        !matches!(self.role, Role::Generalized(_))
     }
 
     pub fn start(&self) -> Result {
         let started = match &self.role {
-            Role::Generalized(_) | Role::Then(_) => Err(Self::not_persistent()),
+            Role::Generalized(_) => Err(Self::not_persistent()),
             _ if self.active().is_some() => {
                 Err(error!(ERR_REQUEST, "the request is still active"; "complete it with MPI_Wait or MPI_Test first"))
             }
@@ -101,15 +96,6 @@ impl Request {
         let outcome = Outcome::from(completion);
         match &self.role {
             Role::Generalized(generalized) => generalized.query(),
-            Role::Then(state) => {
-                let hook = lock(state).0.take();
-                if let Some(hook) = hook {
-                    let result = hook(outcome.error.map_or(Ok(outcome.status), Err));
-                    lock(state).1 =
-                        Outcome { status: *result.as_ref().unwrap_or(&outcome.status), error: result.err() };
-                }
-                lock(state).1.clone()
-            }
             _ => Outcome { error: outcome.error.map(|error| error.on(self.owner)), ..outcome },
         }
     }
@@ -129,15 +115,5 @@ impl Out<Handle> {
         start: impl Fn() -> Result<volley_engine::Request> + Send + Sync + 'static,
     ) -> Result {
         self.create(Request::new(owner, Role::Persistent(Box::new(start)), None))
-    }
-
-    /// The wait or test that first sees `request` complete calls `finish`, which may call back into the program.
-    pub fn then(
-        &self,
-        request: volley_engine::Request,
-        finish: impl FnOnce(Result<Status>) -> Result<Status> + Send + 'static,
-    ) -> Result {
-        let role = Role::Then(Mutex::new((Some(Box::new(finish)), Outcome::EMPTY)));
-        self.create(Request::new(Comm::NULL, role, Some(request)))
     }
 }

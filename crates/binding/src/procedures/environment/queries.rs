@@ -22,7 +22,7 @@ pub fn abi_get_version(form: Form, abi_major: Out<i32>, abi_minor: Out<i32>) -> 
 pub fn abi_get_info(info: Out<Handle>) -> Result {
     let sizes = Info::default();
     for key in ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"] {
-        sizes.set(key, &size_of::<Word>().to_string());
+        sizes.set(key, size_of::<Word>().to_string());
     }
     info.create(sizes)
 }
