@@ -8,19 +8,19 @@ use volley_datatype::Buffer;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::{Bridge, Comm};
-use crate::coll::Plain;
+use crate::coll::{Allgather, Blocks, Plain};
 use crate::{ANY_SOURCE, Engine, Message, Mode, Pending, Result, Status};
 
 /// # Safety
 /// The buffer must only be read, by an operation that ends or is dropped while `value` lives.
-pub(super) unsafe fn readable<T: IntoBytes + Immutable + ?Sized>(value: &T) -> Buffer {
+unsafe fn readable<T: IntoBytes + Immutable + ?Sized>(value: &T) -> Buffer {
     // SAFETY: the caller's promise.
     unsafe { Buffer::contiguous(value.as_bytes().as_ptr().cast_mut(), size_of_val(value)) }
 }
 
 /// # Safety
 /// The operation on the buffer must end or be dropped before `value` is used again.
-pub(super) unsafe fn writable<T: FromBytes + IntoBytes + ?Sized>(value: &mut T) -> Buffer {
+unsafe fn writable<T: FromBytes + IntoBytes + ?Sized>(value: &mut T) -> Buffer {
     // SAFETY: the caller's promise, and any bytes are a value.
     unsafe { Buffer::contiguous(value.as_mut_bytes().as_mut_ptr(), size_of_val(value)) }
 }
@@ -68,12 +68,20 @@ impl<'a, T: Plain> Arrival<'a, T> {
 
 impl Comm {
     pub(super) async fn gather_from_all<T: Plain>(&self, own: T) -> Result<Gathered<T>> {
-        let collective = self.collective();
-        let peers = collective.allgather_value(own).await?;
-        if !self.is_inter() {
-            return Ok(Gathered { local: peers, remote: Vec::new() });
+        if self.is_inter() {
+            return Box::pin(self.gather_from_both_groups(own)).await;
         }
-        Ok(Gathered { local: collective.local().allgather_value(own).await?, remote: peers })
+        let mut local = vec![own; self.size() as usize];
+        // SAFETY: the operation ends or is dropped before the values are read.
+        let all = Blocks::packed(unsafe { writable(&mut local[..]) }, size_of::<T>());
+        self.performing(&Allgather { own: None, all, is_even: true }).await?;
+        Ok(Gathered { local, remote: Vec::new() })
+    }
+
+    async fn gather_from_both_groups<T: Plain>(&self, own: T) -> Result<Gathered<T>> {
+        let collective = self.collective();
+        let remote = collective.allgather_value(own).await?;
+        Ok(Gathered { local: collective.local().allgather_value(own).await?, remote })
     }
 
     /// Delivers letters to ranks that do not know who writes to them, and returns all that came, in order of sender.
