@@ -117,7 +117,7 @@ impl Buffer {
         }
         self.check(offset, out.len());
         // SAFETY: the range was checked, and `out` is borrowed exclusively, so it is no part of the buffer.
-        unsafe { copy_shared(self.address.wrapping_add(offset), out.as_mut_ptr(), out.len()) }
+        unsafe { copy_shared::<PACK>(self.address.wrapping_add(offset), out.as_mut_ptr(), out.len()) }
     }
 
     /// As [`Buffer::unpack`], for data that another core has just written.
@@ -127,7 +127,7 @@ impl Buffer {
         // SAFETY: the range was checked, unpacking only reads `data`, and nobody may write that while it is borrowed.
         unsafe {
             match &self.layout {
-                None => copy_shared(data.as_ptr(), self.address.wrapping_add(offset), data.len()),
+                None => copy_shared::<UNPACK>(data.as_ptr(), self.address.wrapping_add(offset), data.len()),
                 Some(layout) => transfer::<UNPACK>(layout, self.address, offset, data.as_ptr().cast_mut(), data.len()),
             }
         }

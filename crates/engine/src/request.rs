@@ -110,11 +110,20 @@ pub(crate) struct Slot {
     pub length: usize,
     pub eager: usize,
     pub moved: usize,
+    /// The binary logarithm of how much of a send goes into one frame.
+    pub piece_bits: u8,
     /// The data of an unexpected message, or of a send that does not borrow the program's buffer.
     pub copy: SmallVec<[u8; 16]>,
 }
 
 impl Slot {
+    /// Gives a buffer to a slot that has none.
+    #[inline(always)]
+    pub fn lend(&mut self, buffer: &Buffer) {
+        debug_assert!(self.buffer.is_empty());
+        std::mem::forget(std::mem::replace(&mut self.buffer, buffer.clone()));
+    }
+
     fn free() -> Self {
         Slot {
             stage: Stage::Free,
@@ -131,10 +140,13 @@ impl Slot {
             length: 0,
             eager: 0,
             moved: 0,
+            piece_bits: 0,
             copy: SmallVec::new(),
         }
     }
 }
+
+const _: () = assert!(size_of::<Slot>() == 128, "two cache lines");
 
 pub(crate) struct Requests {
     slots: Vec<Slot>,

@@ -13,7 +13,7 @@ impl Peer {
 }
 
 /// The highest [`Header::kind`] that a protocol may use; transports keep the rest for themselves.
-pub const MAX_KIND: u8 = 0xEF;
+pub const MAX_KIND: u8 = 0x6F;
 
 /// The longest [`Header::head`].
 pub const MAX_HEAD: usize = 48;

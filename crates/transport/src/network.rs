@@ -23,6 +23,11 @@ impl Network {
         self.max_payload
     }
 
+    /// The most payload bytes that the very next frame can hold if it goes to `peer`; at least `max_payload`.
+    pub fn next_max_payload(&self, peer: Peer) -> usize {
+        self.near.as_ref().and_then(|near| near.roomier_payload(peer)).unwrap_or(self.max_payload)
+    }
+
     /// Sends a frame whose `len` payload bytes `fill` writes. Returns false, having done nothing, if there is no room.
     #[inline(always)]
     pub fn send(&mut self, peer: Peer, header: Header<'_>, len: usize, pace: Pace, fill: impl Fn(&mut [u8])) -> bool {

@@ -2,27 +2,27 @@
 
 use super::bytes::{copy_bytes, overwrite_lines};
 
-/// From this length on, a string move is faster than vector moves on lines that were prefetched for writing.
-pub const SHORTEST_STRING_MOVE: usize = 8 << 10;
+/// From these lengths on, a string move is faster than vector moves. It writes lines without fetching them first.
+const SHORTEST_STRING_WRITE: usize = 1024;
+const SHORTEST_STRING_READ: usize = 8000;
 
-/// Copies `len` bytes, of which one side was last used by another core.
+/// Copies `len` bytes, to (`WRITES`) or from memory that another core has used.
 ///
 /// The C library picks its instructions for private memory, where the trade-offs differ.
 ///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
 #[inline(always)]
-pub unsafe fn copy_shared(from: *const u8, to: *mut u8, len: usize) {
+pub unsafe fn copy_shared<const WRITES: bool>(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller gives the same promise.
-    unsafe { if len <= 64 { copy_bytes(from, to, len) } else { copy_lines(from, to, len) } }
+    unsafe { if len <= 64 { copy_bytes(from, to, len) } else { copy_lines::<WRITES>(from, to, len) } }
 }
 
 #[inline(never)]
-unsafe fn copy_lines(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn copy_lines<const WRITES: bool>(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller vouches for more than 64 bytes, and each variant runs only where the processor has it.
     unsafe {
-        // A piece of a long message may be a line short, so that the next one is aligned.
-        if len >= SHORTEST_STRING_MOVE - 64 {
+        if len >= if WRITES { SHORTEST_STRING_WRITE } else { SHORTEST_STRING_READ } {
             return overwrite_lines(from, to, len);
         }
         #[cfg(target_arch = "x86_64")]
@@ -76,10 +76,10 @@ mod tests {
     #[test]
     fn every_length_and_alignment_is_copied_exactly() {
         let source: Vec<u8> = (0..9000u32).map(|at| (at % 251 + 1) as u8).collect();
-        for (len, shift) in (0..300).chain(8100..8200).flat_map(|len| (0..64).map(move |shift| (len, shift))) {
+        for (len, shift) in (0..300).chain(7950..8050).flat_map(|len| (0..64).map(move |shift| (len, shift))) {
             let mut target = vec![0; len + 128];
             // SAFETY: both vectors are long enough.
-            unsafe { copy_shared(source[3..].as_ptr(), target[shift..].as_mut_ptr(), len) };
+            unsafe { copy_shared::<false>(source[3..].as_ptr(), target[shift..].as_mut_ptr(), len) };
             assert_eq!(target, [&vec![0; shift], &source[3..3 + len], &vec![0; 128 - shift]].concat());
         }
     }

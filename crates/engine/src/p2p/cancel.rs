@@ -43,7 +43,7 @@ impl Messaging {
         let slot = &mut self.requests[index];
         match slot.stage {
             Stage::Posted => self.cancel(index),
-            Stage::Queued | Stage::Sending | Stage::Announced => slot.copy_unsent(),
+            Stage::Queued | Stage::Sending | Stage::Announced => slot.detach_from_buffer(),
             _ => slot.buffer = Buffer::EMPTY,
         }
         self.requests.detach(index);

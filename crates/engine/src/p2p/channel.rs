@@ -95,7 +95,7 @@ impl Channel {
         if !synchronous && messaging.try_send(peer, (self.address, &self.envelope), tag, data, pace) {
             return Ok(Request::DONE);
         }
-        let letter = Letter { address: self.address, envelope: self.envelope, tag, synchronous };
+        let letter = Letter { address: self.address, envelope: self.envelope, tag, synchronous, pace };
         messaging.start_send(peer, letter, data, mode == Mode::Copied)
     }
 

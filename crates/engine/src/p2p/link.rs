@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use volley_transport::Peer;
+use volley_transport::{Pace, Peer};
 
 use super::mailroom::Address;
 use super::wire::Envelope;
@@ -14,6 +14,7 @@ pub struct Letter {
     pub envelope: Envelope,
     pub tag: i32,
     pub synchronous: bool,
+    pub pace: Pace,
 }
 
 /// Something that waits for room in the transport.
@@ -66,17 +67,17 @@ impl Links {
     #[inline(always)]
     pub fn get(&mut self, peer: Peer) -> &mut Link {
         if !matches!(self.links.get(peer.index()), Some(Some(_))) {
-            self.open(peer);
+            return self.open(peer);
         }
-        self.links[peer.index()].as_mut().expect("it was just opened")
+        self.links[peer.index()].as_mut().expect("it was just seen")
     }
 
     #[cold]
-    fn open(&mut self, peer: Peer) {
+    fn open(&mut self, peer: Peer) -> &mut Link {
         if self.links.len() <= peer.index() {
             self.links.resize_with(peer.index() + 1, || None);
         }
-        self.links[peer.index()] = Some(Box::default());
+        self.links[peer.index()].insert(Box::default())
     }
 
     /// The link to a peer, which the caller is about to give something outgoing.

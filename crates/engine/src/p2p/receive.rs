@@ -1,7 +1,7 @@
 //! The receiving side of the protocol.
 
 use volley_datatype::Buffer;
-use volley_transport::{Flow, Frame, Peer};
+use volley_transport::{Flow, Frame, Header, Peer};
 
 use super::mailroom::Address;
 use super::messaging::{Messaging, Protocol};
@@ -25,7 +25,7 @@ impl Messaging {
             return Ok(self.adopt(index, buffer));
         }
         let (index, slot) = requests.allocate(Stage::Posted)?;
-        slot.buffer = buffer.clone();
+        slot.lend(buffer);
         (slot.owner, slot.channel) = (owner, channel);
         queues.posted.push(pattern, index);
         Ok(requests.name(index))
@@ -72,7 +72,7 @@ impl Messaging {
     #[inline(never)]
     pub(super) fn adopt(&mut self, index: u32, buffer: &Buffer) -> Request {
         let slot = &mut self.protocol.requests[index];
-        slot.buffer = buffer.clone();
+        slot.lend(buffer);
         slot.fit_to_buffer();
         buffer.unpack(0, &slot.copy[..slot.copy.len().min(buffer.len())]);
         let eager = slot.eager;
@@ -91,28 +91,35 @@ impl Protocol {
         if frame.header.kind == wire::AGAIN {
             self.accept_whole(peer, frame.header.word as i32, frame.payload)
         } else {
-            self.accept_other(peer, frame)
+            // In parts, so that the common path need not lay the frame out in memory.
+            std::hint::cold_path();
+            self.accept_other(peer, frame.header.kind, frame.header.word, frame.header.head, frame.payload)
         }
     }
 
     #[inline(never)]
-    fn accept_other(&mut self, peer: Peer, Frame { header, payload }: Frame<'_>) -> Flow {
-        match header.kind {
+    fn accept_other(&mut self, peer: Peer, kind: u8, word: u32, head: &[u8], payload: &[u8]) -> Flow {
+        match kind {
             wire::WHOLE => {
-                self.note_envelope(peer, wire::decode(header.head));
-                return self.accept_whole(peer, header.word as i32, payload);
+                self.note_envelope(peer, wire::decode(head));
+                return self.accept_whole(peer, word as i32, payload);
             }
-            wire::FIRST => self.accept_first(peer, header.word as i32, wire::decode(header.head)),
+            wire::FIRST => {
+                self.accept_first(peer, word as i32, wire::decode(head));
+                return self.flow_unless_sending();
+            }
             wire::MORE => {
                 let index = self.links.get(peer).arriving;
                 return self.accept_piece(index, payload);
             }
-            wire::DATA => return self.accept_piece(header.word, payload),
-            wire::GO_AHEAD => self.accept_go_ahead(header.word, wire::decode::<u64>(header.head) as u32),
-            wire::CANCEL => self.accept_cancel(peer, header.word),
-            wire::CANCELLED => self.finish_cancelled(header.word),
-            wire::THROTTLE => self.links.get(peer).throttled = header.word != 0,
-            crate::rma::FIRST_KIND.. => return self.one_sided.accept(peer, Frame { header, payload }),
+            wire::DATA => return self.accept_piece(word, payload),
+            wire::GO_AHEAD => self.accept_go_ahead(word, wire::decode::<u64>(head) as u32),
+            wire::CANCEL => self.accept_cancel(peer, word),
+            wire::CANCELLED => self.finish_cancelled(word),
+            wire::THROTTLE => self.links.get(peer).throttled = word != 0,
+            crate::rma::FIRST_KIND.. => {
+                return self.one_sided.accept(peer, Frame { header: Header { kind, word, head }, payload });
+            }
             kind => panic!("a peer sent a frame of unknown kind {kind}"),
         }
         Flow::Continue
@@ -151,21 +158,25 @@ impl Protocol {
     #[inline(always)]
     fn accept_whole(&mut self, peer: Peer, tag: i32, data: &[u8]) -> Flow {
         let (channel, source) = self.origin(peer);
-        let status = Status { source, tag, bytes: data.len(), cancelled: false };
         let Some((index, flow)) = self.take_receive(channel, Key::new(source, tag)) else {
-            self.keep_whole(peer, channel, status, data);
+            self.keep_whole(peer, channel, source, tag, data);
             return Flow::Continue;
         };
         let slot = &mut self.requests[index];
-        slot.status = status;
-        slot.fit_to_buffer();
-        slot.buffer.unpack_shared(0, &data[..slot.status.bytes]);
+        slot.status = Status { source, tag, bytes: data.len(), cancelled: false };
+        if data.len() <= slot.buffer.len() {
+            slot.buffer.unpack_shared(0, data);
+        } else {
+            slot.fit_to_buffer();
+            slot.buffer.unpack(0, &data[..slot.buffer.len()]);
+        }
         self.requests.finish(index);
         flow
     }
 
     #[inline(never)]
-    fn keep_whole(&mut self, peer: Peer, channel: u32, status: Status, data: &[u8]) {
+    fn keep_whole(&mut self, peer: Peer, channel: u32, source: i32, tag: i32, data: &[u8]) {
+        let status = Status { source, tag, bytes: data.len(), cancelled: false };
         let index = self.keep(peer, channel, status, data.len());
         let slot = &mut self.requests[index];
         slot.begin_message(peer, status, data.len(), NO_SLOT);
@@ -206,7 +217,12 @@ impl Protocol {
             self.finish_transfer(index);
             return Flow::Enough;
         }
-        Flow::Continue
+        self.flow_unless_sending()
+    }
+
+    /// Stops the poll if something waits to be sent, so that the peer has work while we read on.
+    fn flow_unless_sending(&self) -> Flow {
+        if self.links.backlogged.is_empty() { Flow::Continue } else { Flow::Enough }
     }
 
     /// After a match: tells a sender that waits for it, and ends the receive if all data is here.

@@ -13,16 +13,16 @@ use super::wire::{self, Announcement, Envelope};
 use crate::request::{NO_SLOT, Slot, Stage};
 use crate::{Request, Result, Status};
 
-/// The most bytes of matched messages that one peer gets in a turn.
-const BULK_PER_TURN: usize = 128 << 10;
 /// Cutting a message once more costs about as much as copying this many bytes.
-const FRAME_COST: usize = 512;
-/// Shorter copies between cores run at a lower rate.
-const SHORTEST_PIECE: usize = 8 << 10;
+const FRAME_COST: usize = 2048;
 
-/// The receiver idles while the first piece is written, and each piece has its cost: the sum is least at the root.
-fn piece_size(length: usize) -> usize {
-    length.saturating_mul(FRAME_COST).isqrt().next_power_of_two().max(SHORTEST_PIECE)
+/// How much of a message to put in one frame.
+fn piece_size(length: usize, pace: Pace) -> usize {
+    match pace {
+        // The receiver idles while the first piece is written, and each piece has its cost. The sum is least here.
+        Pace::Alone => length.saturating_mul(FRAME_COST).isqrt(),
+        Pace::Burst => length,
+    }
 }
 
 impl Messaging {
@@ -85,7 +85,7 @@ impl Messaging {
     pub(super) fn start_send(&mut self, peer: Peer, letter: Letter, data: &Buffer, copy: bool) -> Result<Request> {
         let (index, slot) = self.protocol.requests.allocate(Stage::Queued)?;
         slot.status = Status::EMPTY;
-        slot.buffer = data.clone();
+        slot.lend(data);
         (slot.peer, slot.partner) = (peer, NO_SLOT);
         (slot.length, slot.moved) = (data.len(), 0);
         let request = self.requests.name(index);
@@ -94,7 +94,7 @@ impl Messaging {
         self.flush_peer(peer);
         self.count_unpolled(data.len().min(self.eager_limit));
         if copy {
-            self.requests[index].copy_unsent();
+            self.requests[index].detach_from_buffer();
         }
         Ok(request)
     }
@@ -139,8 +139,9 @@ impl Messaging {
             self.links.get(peer).backlog.pop_front();
         }
         let Some(&index) = self.links.get(peer).bulk.front() else { return };
-        let Slot { partner, moved, length, .. } = self.requests[index];
-        self.send_pieces(index, Header::bare(wire::DATA, partner), length.min(moved + BULK_PER_TURN));
+        // One piece a turn: in an exchange, each piece that is read then frees the buffer for one to be written.
+        let Slot { partner, length, .. } = self.requests[index];
+        self.send_piece(index, Header::bare(wire::DATA, partner), length);
         if self.requests[index].moved == length {
             self.links.get(peer).bulk.pop_front();
             self.finish_transfer(index);
@@ -163,8 +164,11 @@ impl Messaging {
                 return false;
             }
         }
-        if !self.send_pieces(index, Header::bare(wire::MORE, 0), self.requests[index].eager) {
-            return false;
+        let eager = self.requests[index].eager;
+        while self.requests[index].moved < eager {
+            if !self.send_piece(index, Header::bare(wire::MORE, 0), eager) {
+                return false;
+            }
         }
         let slot = &mut self.requests[index];
         if slot.in_handshake && slot.partner == NO_SLOT {
@@ -189,28 +193,29 @@ impl Messaging {
         self.links.get(peer).last_sent = letter.address;
         let slot = &mut self.requests[index];
         (slot.stage, slot.eager) = (Stage::Sending, eager);
+        slot.piece_bits = piece_size(length, letter.pace).next_power_of_two().trailing_zeros() as u8;
         if waits {
             self.open_handshake(index);
         }
         true
     }
 
-    /// Sends a message's data up to `end`, and returns whether there was room for it all.
-    fn send_pieces(&mut self, index: u32, header: Header<'_>, end: usize) -> bool {
+    /// Sends the next piece of a message's data before `end`, and returns whether there was room.
+    fn send_piece(&mut self, index: u32, header: Header<'_>, end: usize) -> bool {
         let Messaging { network, protocol } = self;
         let slot = &mut protocol.requests[index];
-        let (data, size) = (slot.source(), piece_size(slot.length).min(network.max_payload()));
-        while slot.moved < end {
-            // A piece that ends on a cache line leaves the next one aligned like the transport's memory.
-            let misalignment = data.as_contiguous().map_or(0, |address| (address.addr() + slot.moved + size) % LINE);
-            let (offset, len) = (slot.moved, (size - misalignment % size).min(end - slot.moved));
-            if !network.send(slot.peer, header, len, Pace::Alone, |payload| data.pack_shared(offset, payload)) {
-                return false;
-            }
+        let (data, offset, most) = (slot.source(), slot.moved, network.next_max_payload(slot.peer));
+        let size = 1 << most.ilog2().min(slot.piece_bits.into());
+        // A piece that ends on a cache line leaves the next one aligned like the transport's memory. The last may be
+        // a line longer, to leave no sliver.
+        let overhang = data.as_contiguous().map_or(0, |address| (address.addr() + offset + size) % LINE % size);
+        let len = if end - offset <= most.min(size + LINE) { end - offset } else { size - overhang };
+        let sent = network.send(slot.peer, header, len, Pace::Alone, |payload| data.pack_shared(offset, payload));
+        if sent {
             slot.moved += len;
             protocol.events += 1;
         }
-        true
+        sent
     }
 }
 
@@ -246,7 +251,7 @@ impl Slot {
     }
 
     /// Makes a send that has not ended independent of the caller's buffer.
-    pub(super) fn copy_unsent(&mut self) {
+    pub(super) fn detach_from_buffer(&mut self) {
         let data = std::mem::replace(&mut self.buffer, Buffer::EMPTY);
         if !data.is_empty() {
             self.copy = SmallVec::from_vec(vec![0; data.len()]);

@@ -9,12 +9,19 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::mailbox::{InboxReader, Mailbox, RINGS};
-use super::{Bell, Node, ring};
+use super::shuttles::{Shuttle, Shuttles};
+use super::{Bell, LINE, MAX_PAYLOAD, Node, ring};
 use crate::{Flow, Frame, Header, MAX_KIND, Pace, Peer};
 
 const ENTER: u8 = MAX_KIND + 1;
 const VACATE: u8 = MAX_KIND + 2;
 const LEAVE: u8 = MAX_KIND + 3;
+/// Added to the kind of a frame whose payload is in a shuttle. The frame then holds the shuttle.
+const BY_SHUTTLE: u8 = 0x80;
+/// A shorter payload is so few lines that the writer can fetch them in advance.
+const SHORTEST_BY_SHUTTLE: usize = 512;
+/// Each copy from another core takes a while to reach full speed, so a shuttle carries more than a ring's frame.
+const LONGEST_BY_SHUTTLE: usize = 2 * MAX_PAYLOAD - LINE;
 
 /// A sender tries for a ring each time it has put this much weight into an inbox.
 const WEIGHT_FOR_A_RING: usize = 64;
@@ -44,22 +51,46 @@ struct Inlet {
 }
 
 impl Inlet {
+    /// Lends the next frame to `sink`, if there is one. It stays in the ring unless that gives a result.
     #[inline(always)]
-    fn drain(&mut self, sink: &mut impl FnMut(Peer, Frame<'_>) -> Flow) {
+    fn offer<R>(&mut self, shuttles: &mut Shuttles, sink: impl FnOnce(Frame<'_>) -> Option<R>) -> Option<R> {
+        self.reader.offer(
+            #[inline(always)]
+            |mut frame| {
+                let mut shuttle = None;
+                if frame.header.kind > MAX_KIND {
+                    std::hint::cold_path();
+                    if frame.header.kind == LEAVE {
+                        self.left = true;
+                        return None;
+                    }
+                    let found = Shuttle(u64::from_ne_bytes(frame.payload.try_into().expect("a shuttle is one word")));
+                    let memory = shuttles.payload(found);
+                    // SAFETY: the frame has made the shuttle ours, and it is used again only after `put` below.
+                    frame.payload = unsafe { std::slice::from_raw_parts(memory.address(0, 0), memory.size()) };
+                    frame.header.kind -= BY_SHUTTLE;
+                    shuttle = Some(found);
+                }
+                let result = sink(frame)?;
+                if let Some(shuttle) = shuttle {
+                    shuttles.put(shuttle);
+                }
+                Some(result)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn drain(&mut self, shuttles: &mut Shuttles, sink: &mut impl FnMut(Peer, Frame<'_>) -> Flow) {
         if !self.reader.has_news() {
             return;
         }
         let peer = self.peer;
         for _ in 0..BATCH {
-            let flow = self.reader.offer(
+            let flow = self.offer(
+                shuttles,
                 #[inline(always)]
-                |frame| {
-                    if frame.header.kind != LEAVE {
-                        return Some(sink(peer, frame));
-                    }
-                    self.left = true;
-                    Some(Flow::Enough)
-                },
+                |frame| Some(sink(peer, frame)),
             );
             if flow != Some(Flow::Continue) {
                 break;
@@ -80,6 +111,7 @@ pub struct Shm {
     /// By peer, made on first use.
     outlets: Vec<Option<Box<Outlet>>>,
     inlets: Vec<Inlet>,
+    shuttles: Shuttles,
     inbox: InboxReader,
     inbox_frames: usize,
     /// Writers that found the inbox full since `stalled_senders` last told of them.
@@ -94,11 +126,25 @@ impl Shm {
     pub(super) unsafe fn new(node: Arc<Node>) -> Self {
         // SAFETY: only this rank's one endpoint reads its inbox.
         let inbox = unsafe { InboxReader::new(node.own_mailbox().inbox()) };
-        Shm { outlets: Vec::new(), inlets: Vec::new(), inbox, inbox_frames: 0, starved: 0, node }
+        Shm {
+            outlets: Vec::new(),
+            inlets: Vec::new(),
+            shuttles: Shuttles::new(node.clone()),
+            inbox,
+            inbox_frames: 0,
+            starved: 0,
+            node,
+        }
     }
 
     pub(crate) fn reaches(&self, peer: Peer) -> bool {
         self.outlets.get(peer.index()).is_some_and(Option::is_some) || self.node.seat_of(peer).is_some()
+    }
+
+    /// The most payload bytes that the next frame to `peer` can hold, if that is more than `MAX_PAYLOAD`.
+    pub(crate) fn roomier_payload(&self, peer: Peer) -> Option<usize> {
+        self.outlets.get(peer.index())?.as_ref()?.ring.as_ref()?;
+        self.shuttles.can_carry(LONGEST_BY_SHUTTLE).then_some(LONGEST_BY_SHUTTLE)
     }
 
     /// Whether the frame found room; `None` if this rank holds no ring of `peer`'s.
@@ -109,10 +155,15 @@ impl Shm {
         header: Header<'_>,
         len: usize,
         pace: Pace,
-        fill: impl FnOnce(&mut [u8]),
+        fill: impl Fn(&mut [u8]),
     ) -> Option<bool> {
         let outlet = self.outlets.get_mut(peer.index())?.as_mut()?;
-        let sent = outlet.ring.as_mut()?.send(header, len, pace, fill);
+        let ring = outlet.ring.as_mut()?;
+        let sent = if len < SHORTEST_BY_SHUTTLE {
+            ring.send(header, len, pace, fill)
+        } else {
+            send_long(ring, &mut self.shuttles, header, len, &fill)
+        };
         if sent {
             outlet.bell.ring();
         }
@@ -157,7 +208,7 @@ impl Shm {
         }
         let mut any_left = false;
         for inlet in &mut self.inlets {
-            inlet.drain(sink);
+            inlet.drain(&mut self.shuttles, sink);
             any_left |= inlet.left;
         }
         if any_left {
@@ -183,7 +234,7 @@ impl Shm {
             }
             std::hint::spin_loop();
         }
-        let result = inlet.reader.offer(sink)?;
+        let result = inlet.offer(&mut self.shuttles, sink)?;
         inlet.after_receiving();
         Some(result)
     }
@@ -224,7 +275,7 @@ impl Shm {
         }
         for inlet in self.inlets.iter_mut().filter(|inlet| inlet.peer == peer) {
             while !inlet.left {
-                inlet.drain(&mut sink);
+                inlet.drain(&mut self.shuttles, &mut sink);
             }
         }
     }
@@ -253,7 +304,8 @@ impl Shm {
     #[cold]
     fn free_left_rings(&mut self) {
         let mailbox = self.node.own_mailbox();
-        for inlet in self.inlets.extract_if(.., |inlet| inlet.left) {
+        for mut inlet in self.inlets.extract_if(.., |inlet| inlet.left) {
+            inlet.reader.offer(|_leave| Some(()));
             // ORDERING(ring-holder): pairs with the Acquire in `claim_ring`, which then starts where we stopped.
             mailbox.ring_holder(inlet.ring).store(0, Release);
         }
@@ -287,6 +339,27 @@ impl Shm {
     }
 }
 
+#[inline(never)]
+fn send_long(
+    ring: &mut ring::Writer,
+    shuttles: &mut Shuttles,
+    header: Header<'_>,
+    len: usize,
+    fill: &dyn Fn(&mut [u8]),
+) -> bool {
+    let Some((shuttle, memory)) = shuttles.take(len) else { return ring.send(header, len, Pace::Alone, fill) };
+    let sent =
+        ring.send(Header { kind: header.kind + BY_SHUTTLE, ..header }, size_of::<u64>(), Pace::Alone, |ticket| {
+            // SAFETY: the shuttle is ours until the frame is published.
+            unsafe { memory.write(0, len, fill) };
+            ticket.copy_from_slice(&shuttle.0.to_ne_bytes());
+        });
+    if !sent {
+        shuttles.put(shuttle);
+    }
+    sent
+}
+
 fn claim_ring(mailbox: Mailbox, me: u32) -> Option<ring::Writer> {
     let ring = (0..RINGS).find(|&ring| {
         let holder = mailbox.ring_holder(ring);
@@ -297,6 +370,6 @@ fn claim_ring(mailbox: Mailbox, me: u32) -> Option<ring::Writer> {
         mailbox.ring_holder(ring).store(0, Release);
         return None;
     }
-    // SAFETY: the claim makes us the only writer, a free ring is empty, and it holds eight of the longest frames.
+    // SAFETY: the claim makes us the only writer, a free ring is empty, and it holds seven of the longest frames.
     Some(unsafe { ring::Writer::new(mailbox.ring(ring)) })
 }

@@ -23,6 +23,8 @@ mod node;
 mod porter;
 #[cfg(not(loom))]
 mod primitives;
+#[cfg(not(loom))]
+mod shuttles;
 
 #[cfg(all(loom, test))]
 mod model;
@@ -41,8 +43,8 @@ pub use {
     porter::ShareKey,
 };
 
-/// The most payload bytes in one frame.
-pub const MAX_PAYLOAD: usize = 32 << 10;
+/// The most payload bytes in one frame: a round number, and a line more so that a piece can end on a line.
+pub const MAX_PAYLOAD: usize = (32 << 10) + LINE;
 
 /// The size of a cache line.
 pub const LINE: usize = 64;

@@ -112,6 +112,19 @@ impl Region {
         unsafe { std::slice::from_raw_parts_mut(self.base.as_ptr().add(offset), len) }
     }
 
+    /// Asks for the cache line at `offset`. An offset past the end is harmless.
+    #[inline(always)]
+    pub fn prefetch_for_reading(self, offset: usize) {
+        let address = self.base.as_ptr().wrapping_add(offset);
+        // SAFETY: a prefetch never faults and changes no value.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        }
+    }
+
     /// Asks for the cache line at `offset` in a writable state. An offset past the end is harmless.
     #[inline(always)]
     pub fn prefetch_for_writing(self, offset: usize) {

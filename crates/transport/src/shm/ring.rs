@@ -21,7 +21,9 @@ pub(super) const FIRST_FRAME: usize = 2 * APART;
 /// The kind that sends the reader back to the first frame.
 const WRAP: u8 = 0xFF;
 /// The most bytes that the writer prepares for the next frame. Longer copies use stores that need no preparation.
-const LONGEST_PREFETCH: usize = (8 << 10) - 2 * LINE;
+const LONGEST_PREFETCH: usize = 1024;
+/// A payload of this length takes longer to copy than the next frame takes to write.
+const LONG_PAYLOAD: usize = 8 << 10;
 
 /// Where the parts of a frame lie.
 #[derive(Clone, Copy)]
@@ -114,8 +116,8 @@ impl Writer {
     fn prepare_for_another(&self, size: usize) {
         let at = self.next.at;
         if size <= LINE {
-            self.memory.prefetch_for_writing(at + 4 * LINE);
-        } else if size <= LONGEST_PREFETCH + LINE {
+            self.memory.prefetch_for_writing(at + 2 * LINE);
+        } else if size <= LONGEST_PREFETCH {
             for offset in (at + LINE..self.limit.min(at + size + 2 * LINE)).step_by(LINE) {
                 self.memory.prefetch_for_writing(offset);
             }
@@ -191,6 +193,11 @@ impl Reader {
         }
         let (memory, at) = (self.memory, self.next.at);
         let extent = Extent::of(frame, at);
+        if frame.payload_len() >= LONG_PAYLOAD || frame.kind() > crate::MAX_KIND {
+            std::hint::cold_path();
+            // While a long payload is copied, the next frame may well be written already.
+            memory.prefetch_for_reading(extent.next);
+        }
         // SAFETY: the writer has published the frame inside the ring, and stays away from it until the last store.
         unsafe {
             let (head, payload) =

@@ -45,6 +45,8 @@ impl Region {
         Draft { words: &self.words[offset / 8..][..len / 8], bytes: vec![0; len] }
     }
 
+    pub fn prefetch_for_reading(self, _: usize) {}
+
     pub fn prefetch_for_writing(self, _: usize) {}
 }
 
