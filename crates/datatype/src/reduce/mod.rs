@@ -68,6 +68,12 @@ impl Op {
         !matches!(self, Self::Replace | Self::NoOp)
     }
 
+    /// Whether the standard allows it on `element`.
+    #[inline(always)]
+    pub fn is_defined_on(self, element: Predefined) -> bool {
+        ALLOWED[element as usize] & 1 << self as u8 != 0
+    }
+
     const fn allows(self, family: Family) -> bool {
         use Family::*;
         match self {
@@ -107,7 +113,7 @@ impl Kernel {
     /// The kernel for `op` on `element`, unless the standard forbids the combination.
     #[inline]
     pub fn find(op: Op, element: Predefined) -> Option<Self> {
-        if ALLOWED[element as usize] & 1 << op as u8 == 0 {
+        if !op.is_defined_on(element) {
             return None;
         }
         let function = table::FUNCTIONS[element.representation() as usize][op as usize]?;

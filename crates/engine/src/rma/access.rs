@@ -17,7 +17,7 @@ use crate::{Error, ErrorClass, PROC_NULL, Request, Result, Runner};
 const LONGEST_ERRAND: usize = 2048;
 /// An errand is taken back after this long, a few times what cross-memory attach takes.
 const ERRAND_PATIENCE: Duration = Duration::from_micros(4);
-const LOOKS_BETWEEN_CLOCKS: u32 = 32;
+const LOOKS_BETWEEN_CLOCKS: u32 = 256;
 /// The kernel pins each run of a section on its own, so more runs than this of less than a page go as a message.
 const MOST_SHORT_RUNS: usize = 32;
 const SHORT_RUN: usize = 4096;
@@ -127,7 +127,7 @@ impl Window {
             return Ok(Request::DONE);
         }
         let target = self.target(to.rank)?;
-        if !self.is_open.load(Relaxed) && !target.is_open.load(Relaxed) {
+        if !self.may_access(target) {
             return Err(no_epoch(to.rank));
         }
         if len == 0 {
@@ -139,6 +139,7 @@ impl Window {
         {
             // SAFETY: the section is within the target's part, which is mapped there.
             operation.apply(control, &unsafe { section.in_window_at(target.mapped) }, 0, len);
+            self.note_stores();
             return Ok(Request::DONE);
         }
         self.perform_unmapped(target, operation, section, finish)?.ok_or_else(|| self.out_of_range(target, to))
@@ -177,6 +178,7 @@ impl Window {
         if let Some(base) = mapped {
             // SAFETY: the section is attached, and mapped as if the window started there.
             operation.apply(control, &unsafe { section.in_window_at(base) }, 0, section.len);
+            self.note_stores();
         } else if let Some(memory) = memory
             && !self.run_errand(target, control, operation, section)
         {
@@ -185,6 +187,7 @@ impl Window {
                 Err(error) if error.raw_os_error() == Some(libc::ESRCH) => return by_message(),
                 outcome => outcome.map_err(|error| unreachable_memory(target, &error))?,
             }
+            self.note_stores();
         }
         Ok(Some(Request::DONE))
     }
@@ -219,12 +222,10 @@ impl Window {
         let mut since = None;
         while since.is_none_or(|since: Instant| since.elapsed() < ERRAND_PATIENCE) {
             for _ in 0..LOOKS_BETWEEN_CLOCKS {
-                if engine.advance(Runner::ProgramThread) {
-                    if engine.with_dispatcher(|dispatcher, _| dispatcher.answered(peer)) >= number {
-                        return true;
-                    }
-                } else {
-                    std::hint::spin_loop();
+                if engine.advance(Runner::ProgramThread)
+                    && engine.with_dispatcher(|dispatcher, _| dispatcher.answered(peer)) >= number
+                {
+                    return true;
                 }
             }
             since.get_or_insert_with(Instant::now);

@@ -103,6 +103,7 @@ impl Window {
             is_open: AtomicBool::new(false),
             is_passive: AtomicBool::new(false),
             has_sent: AtomicBool::new(false),
+            has_stored: AtomicBool::new(false),
             flushes: AtomicU32::new(0),
             epochs: BiasedLock::default(),
             flavor,

@@ -1,6 +1,6 @@
 //! Passive-target synchronization: locks and flushes.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
 use std::task::Poll;
 
@@ -196,7 +196,7 @@ impl Window {
             return Ok(());
         }
         let target = self.target(rank)?;
-        if !self.is_passive.load(Relaxed) || !self.is_open.load(Relaxed) && !target.is_open.load(Relaxed) {
+        if !self.is_passive.load(Relaxed) || !self.may_access(target) {
             return Err(not_locked(rank));
         }
         // ORDERING(settled): pairs with the Release in `settle`.
@@ -229,9 +229,12 @@ impl Window {
 
     #[inline(always)]
     fn finish_flush(&self, reach: Reach) {
-        if reach == Reach::Target {
-            // Stores to a mapping have taken effect only when they can no longer be passed by this thread's loads.
+        // Stores have taken effect only when this thread's later loads can no longer pass them.
+        if reach == Reach::Target && self.has_stored.load(Acquire) {
+            self.has_stored.store(false, Relaxed);
             fence(SeqCst);
+        } else {
+            fence(AcqRel);
         }
         // A count that two threads lose between them only delays a poll.
         let count = self.flushes.load(Relaxed).wrapping_add(1);
@@ -241,7 +244,9 @@ impl Window {
         }
     }
 
+    /// At the ends of an epoch, the program's own stores count too.
     fn refresh(&self) {
+        self.note_stores();
         self.finish_flush(Reach::Target);
     }
 

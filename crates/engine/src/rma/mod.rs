@@ -20,6 +20,7 @@ mod messages;
 mod operation;
 mod regions;
 mod shared;
+mod short_cut;
 #[cfg(test)]
 mod tests;
 mod update;

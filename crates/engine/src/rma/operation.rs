@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use volley_datatype::{Buffer, Layout, copy_bytes};
+use volley_datatype::{Buffer, Layout};
 
 use super::shared::Control;
 use super::update::Update;
@@ -49,22 +49,10 @@ impl Operation<'_> {
     #[inline(always)]
     pub fn apply(self, control: &Control, target: &Buffer, at: usize, len: usize) {
         match self.action {
-            Action::Put => copy((self.operands, 0), (target, at), len),
-            Action::Get => copy((target, at), (self.result, 0), len),
+            Action::Put => target.copy_from(at, self.operands, 0, len),
+            Action::Get => self.result.copy_from(0, target, at, len),
             Action::Update(update) => update.apply(control, target, at, len, self.operands, self.result),
         }
-    }
-}
-
-/// Copies between two buffers, each with its offset, and makes no call for a few contiguous bytes.
-#[inline(always)]
-fn copy((from, start): (&Buffer, usize), (to, at): (&Buffer, usize), len: usize) {
-    match (from.as_contiguous(), to.as_contiguous()) {
-        // SAFETY: both buffers hold these bytes.
-        (Some(source), Some(sink)) if start | at == 0 && len <= from.len().min(to.len()) => unsafe {
-            copy_bytes(source, sink, len)
-        },
-        _ => to.copy_from(at, from, start, len),
     }
 }
 

@@ -62,15 +62,15 @@ pub struct Update {
 /// Whether the type is an integer or `MPI_BYTE`.
 #[inline(always)]
 fn has_bits(element: Predefined) -> bool {
-    Kernel::find(Op::Band, element).is_some()
+    Op::Band.is_defined_on(element)
 }
 
 impl Update {
     #[inline(always)]
     pub fn new(op: Option<Op>, element: Predefined, fetches: bool) -> Option<Self> {
         let is_allowed = match op {
-            Some(op) => Kernel::find(op, element).is_some(),
-            None => has_bits(element) || Kernel::find(Op::Land, element).is_some(),
+            Some(op) => op.is_defined_on(element),
+            None => has_bits(element) || Op::Land.is_defined_on(element),
         };
         is_allowed.then_some(Update { op, element, fetches })
     }
@@ -89,45 +89,57 @@ impl Update {
     #[inline(always)]
     pub fn apply(self, control: &Control, target: &Buffer, at: usize, len: usize, operands: &Buffer, result: &Buffer) {
         assert!(at <= target.len() && len <= target.len() - at);
+        let holds =
+            |buffer: &Buffer, elements: usize| buffer.as_contiguous().filter(|_| buffer.len() >= elements * len);
         if len == self.element.size()
-            && let Some(address) = target.as_contiguous().map(|first| first.wrapping_add(at))
-            && address.addr() & (len - 1) == 0
+            && let Some(first) = target.as_contiguous()
+            && let Some((operands, result)) = holds(operands, self.operands()).zip(holds(result, self.fetches.into()))
+            // SAFETY: all three buffers are long enough.
+            && unsafe { self.try_atomic(control, first.add(at), operands, result) }
         {
-            macro_rules! atomically {
-                ($atomic:ty, $word:ty) => {{
-                    let mut values = [[0; size_of::<$word>()]; 2];
-                    operands.pack(0, values[..self.operands()].as_flattened_mut());
-                    let [value, expected] = values.map(<$word>::from_ne_bytes);
-                    // SAFETY: the element is aligned and in the buffer, and the gate keeps plain updates away from it.
-                    let cell = unsafe { <$atomic>::from_ptr(address.cast()) };
-                    let inside = control.enter_shared();
-                    let old = match self.op {
-                        None => cell.compare_exchange(expected, value, SeqCst, SeqCst).unwrap_or_else(|old| old),
-                        Some(Op::NoOp) => cell.load(SeqCst),
-                        Some(Op::Replace) => cell.swap(value, SeqCst),
-                        Some(Op::Sum) if has_bits(self.element) => cell.fetch_add(value, SeqCst),
-                        Some(_) => cell.update(SeqCst, SeqCst, |mut word| {
-                            // SAFETY: each of the two variables holds one element.
-                            unsafe { self.combine((&raw mut word).cast(), (&raw const value).cast(), len) };
-                            word
-                        }),
-                    };
-                    drop(inside);
-                    if self.fetches {
-                        result.unpack(0, &old.to_ne_bytes());
-                    }
-                    return;
-                }};
-            }
-            match len {
-                8 => atomically!(AtomicU64, u64),
-                4 => atomically!(AtomicU32, u32),
-                2 => atomically!(AtomicU16, u16),
-                1 => atomically!(AtomicU8, u8),
-                _ => {}
-            }
+            return;
         }
         let Ok(()) = self.apply_alone(control, target, at, len, operands, result);
+    }
+
+    /// Updates one element with an atomic instruction, if its size and alignment allow that.
+    ///
+    /// # Safety
+    /// The pointers are valid for the element, its operands and, if it is fetched, its old value.
+    #[inline(always)]
+    pub unsafe fn try_atomic(self, control: &Control, target: *mut u8, operands: *const u8, result: *mut u8) -> bool {
+        macro_rules! atomically {
+            ($atomic:ty, $word:ty) => {{
+                let operand = |index| operands.cast::<$word>().add(index).read_unaligned();
+                let cell = <$atomic>::from_ptr(target.cast());
+                let inside = control.enter_shared();
+                let old = match self.op {
+                    Some(Op::Sum) if has_bits(self.element) => cell.fetch_add(operand(0), SeqCst),
+                    Some(Op::NoOp) => cell.load(SeqCst),
+                    Some(Op::Replace) => cell.swap(operand(0), SeqCst),
+                    Some(_) => cell.update(SeqCst, SeqCst, |mut word| {
+                        self.combine((&raw mut word).cast(), operands, size_of::<$word>());
+                        word
+                    }),
+                    None => cell.compare_exchange(operand(1), operand(0), SeqCst, SeqCst).unwrap_or_else(|old| old),
+                };
+                drop(inside);
+                if self.fetches {
+                    result.cast::<$word>().write_unaligned(old);
+                }
+            }};
+        }
+        // SAFETY: the element is aligned, and the gate keeps plain updates away from it.
+        unsafe {
+            match self.element.size() {
+                8 if target.addr().is_multiple_of(8) => atomically!(AtomicU64, u64),
+                4 if target.addr().is_multiple_of(4) => atomically!(AtomicU32, u32),
+                2 if target.addr().is_multiple_of(2) => atomically!(AtomicU16, u16),
+                1 => atomically!(AtomicU8, u8),
+                _ => return false,
+            }
+        }
+        true
     }
 
     /// Updates any memory a part at a time, alone inside the gate.

@@ -66,6 +66,8 @@ pub struct Window {
     pub(super) is_passive: AtomicBool,
     /// Whether any operation has gone by message.
     pub(super) has_sent: AtomicBool,
+    /// Whether this process has stored to a target's memory since its last full fence.
+    pub(super) has_stored: AtomicBool,
     pub(super) flushes: AtomicU32,
     pub(super) epochs: BiasedLock<Epochs>,
     pub(super) flavor: Flavor,
@@ -137,6 +139,18 @@ impl Window {
     #[inline(always)]
     pub(super) fn target(&self, rank: i32) -> Result<&Target> {
         self.targets.get(rank as usize).ok_or_else(|| no_such_rank(rank, self.targets.len()))
+    }
+
+    #[inline(always)]
+    pub(super) fn may_access(&self, target: &Target) -> bool {
+        self.is_open.load(Relaxed) || target.is_open.load(Relaxed)
+    }
+
+    /// Has the next flush wait for the stores that this thread has just made.
+    #[inline(always)]
+    pub(super) fn note_stores(&self) {
+        // ORDERING(stored): whoever sees the flag and clears it has seen those stores take effect.
+        self.has_stored.store(true, Release);
     }
 
     /// Sends an order, and notes it for the next flush.

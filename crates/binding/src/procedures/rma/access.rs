@@ -54,9 +54,27 @@ fn elements(items: Items, target: Remote) -> Result<Buffer> {
     }
 }
 
+/// The length of both sides, if they are the same array of a predefined type with no gaps.
+#[inline(always)]
+fn plain_len(origin: Items, target: Remote) -> Option<usize> {
+    let is_same = std::ptr::eq(&origin.datatype.map, target.datatype) && origin.count == target.count;
+    target
+        .datatype
+        .as_predefined()
+        .filter(|element| is_same && element.is_contiguous())?
+        .size()
+        .checked_mul(target.count)
+}
+
+/// Keeps the general case from weighing on a short cut.
+#[inline(never)]
+fn out_of_line(general: impl FnOnce() -> Result) -> Result {
+    general()
+}
+
 #[inline(always)]
 pub fn put(
-    origin_addr: Buffer,
+    origin_addr: Items,
     target_rank: i32,
     target_disp: isize,
     target_count: usize,
@@ -65,18 +83,24 @@ pub fn put(
     launch: Launch,
 ) -> Result {
     let target = remote(target_rank, target_disp, target_count, target_datatype)?;
-    run(
-        win,
-        launch,
+    // SAFETY: the standard has the caller give a valid buffer.
+    let is_done = plain_len(origin_addr, target).is_some_and(
         #[inline(always)]
-        |finish| win.inner.put(&origin_addr, target, finish),
-    )
+        |len| unsafe { win.inner.put_at_once(origin_addr.base, len, target_rank, target_disp) },
+    );
+    if is_done {
+        return run(win, launch, |_| Ok(volley_engine::Request::DONE));
+    }
+    out_of_line(move || {
+        let origin = origin_addr.buffer()?;
+        run(win, launch, |finish| win.inner.put(&origin, target, finish))
+    })
 }
 pub use self::put as rput;
 
 #[inline(always)]
 pub fn get(
-    origin_addr: Buffer,
+    origin_addr: Items,
     target_rank: i32,
     target_disp: isize,
     target_count: usize,
@@ -85,12 +109,18 @@ pub fn get(
     launch: Launch,
 ) -> Result {
     let target = remote(target_rank, target_disp, target_count, target_datatype)?;
-    run(
-        win,
-        launch,
+    // SAFETY: the standard has the caller give a valid buffer.
+    let is_done = plain_len(origin_addr, target).is_some_and(
         #[inline(always)]
-        |finish| win.inner.get(&origin_addr, target, finish),
-    )
+        |len| unsafe { win.inner.get_at_once(origin_addr.base, len, target_rank, target_disp) },
+    );
+    if is_done {
+        return run(win, launch, |_| Ok(volley_engine::Request::DONE));
+    }
+    out_of_line(move || {
+        let origin = origin_addr.buffer()?;
+        run(win, launch, |finish| win.inner.get(&origin, target, finish))
+    })
 }
 pub use self::get as rget;
 
@@ -140,11 +170,18 @@ pub fn fetch_and_op(
     win: &Win,
 ) -> Result {
     let (target, op) = (remote(target_rank, target_disp, 1, datatype)?, predefined(op)?);
-    let origin =
-        if op == volley_datatype::Op::NoOp { Buffer::EMPTY } else { origin_addr.items(1, datatype)?.buffer()? };
-    let result = result_addr.items(1, datatype)?.buffer()?;
-    win.inner.accumulate(&origin, Some(&result), target, op, Finish::WithEpoch)?;
-    Ok(())
+    let origin = origin_addr.items((op != volley_datatype::Op::NoOp).into(), datatype)?;
+    let result = result_addr.items(1, datatype)?;
+    if let Some(element) = datatype.map.as_predefined()
+        // SAFETY: the standard has the caller give valid buffers.
+        && unsafe { win.inner.fetch_and_op_at_once((op, element), origin.base, result.base, target_rank, target_disp) }
+    {
+        return Ok(());
+    }
+    out_of_line(move || {
+        win.inner.accumulate(&origin.buffer()?, Some(&result.buffer()?), target, op, Finish::WithEpoch)?;
+        Ok(())
+    })
 }
 
 pub fn compare_and_swap(

@@ -11,10 +11,10 @@ pub struct Extents {
 }
 
 impl Extents {
-    /// Takes `len` numbers from a stretch of at least `room`, which allows for the alignment.
-    pub fn take(&mut self, len: usize, room: usize, alignment: usize) -> Option<usize> {
+    /// Takes `len` numbers from a stretch of at least `room`, from `skew` past a multiple of `alignment` on.
+    pub fn take(&mut self, len: usize, room: usize, alignment: usize, skew: usize) -> Option<usize> {
         let &(length, first) = self.by_length.range((room, 0)..).next()?;
-        let start = first.next_multiple_of(alignment);
+        let start = first + (alignment + skew - first % alignment) % alignment;
         self.remove(first..first + length);
         self.insert(first..start);
         self.insert(start + len..first + length);
@@ -63,9 +63,10 @@ mod tests {
             extents.give(ALL);
             for _ in 0..500 {
                 let (len, alignment) = (random.usize(1..100), 1 << random.u32(0..6));
-                match extents.take(len, len + alignment - 1, alignment) {
+                let skew = random.usize(..alignment);
+                match extents.take(len, len + alignment - 1, alignment, skew) {
                     Some(start) => {
-                        assert!(start % alignment == 0 && start >= ALL.start && start + len <= ALL.end);
+                        assert!(start % alignment == skew && start >= ALL.start && start + len <= ALL.end);
                         assert!(live.iter().all(|other| other.end <= start || start + len <= other.start));
                         live.push(start..start + len);
                     }

@@ -23,6 +23,11 @@ use crate::{Engine, Error, ErrorClass, Result};
 const FIRST_SEGMENT: usize = 4 << 20;
 /// The other segments give free memory back in aligned stretches of this size.
 const RETURNED: usize = 1 << 20;
+/// Long blocks start a little way into a page. `malloc`'s start at its very beginning, and a copy between two arrays
+/// whose page offsets nearly agree is slowed by loads that seem to depend on stores.
+const SHORTEST_SKEWED: usize = 8 * PAGE;
+const SKEW: usize = 4 * LINE;
+const PAGE: usize = 4096;
 const OFFSET_BITS: u32 = 48;
 
 /// Names a byte of a rank's heap to its neighbours: a segment's key and an offset.
@@ -81,10 +86,13 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Own {
     fn carve(&mut self, layout: Layout, node: &Node) -> Option<(usize, Origin)> {
-        let (len, room) = (layout.size(), layout.size() + layout.align() - LINE);
+        let len = layout.size();
+        let (alignment, skew) =
+            if len >= SHORTEST_SKEWED && layout.align() <= SKEW { (PAGE, SKEW) } else { (layout.align(), 0) };
+        let room = len + alignment - LINE;
         let take = |segments: &mut [Segment]| {
             segments.iter_mut().enumerate().find_map(|(segment, Segment { free, .. })| {
-                Some((free.take(len, room, layout.align())?, Origin::Shared { segment, len }))
+                Some((free.take(len, room, alignment, skew)?, Origin::Shared { segment, len }))
             })
         };
         take(&mut self.segments).or_else(|| self.grow(room, node).and_then(|()| take(&mut self.segments)))
