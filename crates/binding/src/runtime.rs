@@ -70,7 +70,5 @@ pub fn host() -> String {
 
 /// Ends the job, with a message that starts by saying who speaks.
 pub fn abort(code: i32, message: &str) -> ! {
-    let place = format!("({}, pid {})", host(), std::process::id());
-    let job = job();
-    job.abort(code, &format!("volley: rank {} of {} {place}: {message}", job.process().rank, job.size()))
+    volley_engine::abort(job(), code, message)
 }

@@ -95,6 +95,11 @@ impl Listener {
     }
 }
 
+/// A secret for one purpose, from which `secret` cannot be worked out.
+pub fn derive(secret: &Secret, purpose: &[u8]) -> Secret {
+    mac(secret, purpose, &[], &[]).finalize().into_bytes().into()
+}
+
 fn offer() -> [u8; OFFER_LEN] {
     let nonce: [u8; NONCE_LEN] = crate::random().expect("the kernel gave the job's secret, so it has random numbers");
     join(&[&padded_version(), &nonce])

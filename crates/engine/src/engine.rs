@@ -2,16 +2,20 @@
 
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use volley_bootstrap::{Job, Process};
 use volley_params::Settings;
 use volley_transport::shm::{Bell, Node, NodePlan};
+use volley_transport::tcp::{Directory as _, Watch};
 use volley_transport::{Network, Peer};
+use zerocopy::IntoBytes;
 
+use crate::directory::{Directory, NodeId, Roster};
+use crate::dynamic::Ports;
 use crate::p2p::Messaging;
 use crate::progress::{BiasedLock, Patience, Service, Tasks};
-use crate::{Comm, Context, Error, ErrorClass, Result, coll};
+use crate::{Comm, Context, Error, ErrorClass, Result, coll, network};
 
 /// All that changes as messages come and go.
 pub(crate) struct State {
@@ -19,17 +23,21 @@ pub(crate) struct State {
     pub tasks: Tasks,
 }
 
-/// Who this process is, and where the others run.
-pub(crate) struct Roster {
-    pub me: Process,
-    pub size: u32,
-    pub node_of: Box<dyn Fn(u32) -> u32 + Send + Sync>,
-}
-
 #[derive(Default)]
-struct Clients {
+pub(crate) struct Clients {
     count: usize,
     service: Option<Service>,
+}
+
+impl Clients {
+    /// Has the service thread take up a transport that is new.
+    pub fn rouse_service(&mut self, engine: &Arc<Engine>) -> Result<()> {
+        match &self.service {
+            Some(service) => service.interrupt(),
+            None => self.service = Service::start(engine)?,
+        }
+        Ok(())
+    }
 }
 
 /// One process's MPI. Any thread may call it at any time.
@@ -39,7 +47,10 @@ pub struct Engine {
     pub(crate) bell: Option<Bell>,
     pub(crate) heap: crate::rma::Heap,
     pub(crate) desks: coll::Pool,
-    roster: Roster,
+    pub(crate) directory: Arc<Directory>,
+    /// Set once the process listens for TCP connections.
+    pub(crate) watch: OnceLock<Watch>,
+    pub(crate) ports: Ports,
     settings: Settings,
     contexts_made: AtomicU64,
     clients: Mutex<Clients>,
@@ -52,23 +63,34 @@ impl Engine {
     pub fn start(job: Arc<Job>) -> Result<Arc<Engine>> {
         let settings = Settings::load().map_err(|error| Error::new(ErrorClass::Other, error.to_string()))?;
         let me = job.process();
+        let is_apart = settings.forces_tcp();
+        let neighbors = if is_apart { &[me.rank] } else { job.local_ranks() };
         let plan = NodePlan {
             job: me.job.0,
             secret: *job.secret(),
             me: Peer(me.rank),
-            peers: job.local_ranks().iter().copied().map(Peer).collect(),
+            peers: neighbors.iter().copied().map(Peer).collect(),
             commons: coll::COMMONS_SIZE,
             single_copy: settings.single_copy,
             launcher_pid: job.launcher_pid(),
         };
         job.set_active(true);
+        let needs_tcp = neighbors.len() < job.size() as usize;
+        let listener = needs_tcp.then(|| network::open_listener(&job, &settings)).transpose()?;
+        if let Some(listener) = &listener {
+            let published = job.publish_address(listener.card().as_bytes());
+            published.map_err(|error| Error::new(ErrorClass::Other, error.to_string()))?;
+        }
         let (node, shm) = Node::join(plan, || job.barrier().map_err(io::Error::other)).map_err(|error| {
             Error::new(ErrorClass::Other, format!("this machine's ranks could not set up their shared memory: {error}"))
                 .with_cure("check the limits on open files and address space (ulimit -n and -v)")
         })?;
         let placement = job.clone();
-        let roster = Roster { me, size: job.size(), node_of: Box::new(move |rank| placement.node_of(rank)) };
-        Ok(Engine::assemble(job, roster, settings, Network::new(Some(shm), None), Some(node)))
+        let node_of = Box::new(move |rank| if is_apart { rank } else { placement.node_of(rank) });
+        let roster = Roster { me, size: job.size(), node_of };
+        let engine = Engine::assemble(job, roster, settings, Network::new(Some(shm), None), Some(node));
+        listener.map(|listener| engine.adopt_listener(listener)).transpose()?;
+        Ok(engine)
     }
 
     pub(crate) fn assemble(
@@ -84,7 +106,9 @@ impl Engine {
             bell: node.as_ref().map(|node| node.bell(node.own_seat())),
             heap: Default::default(),
             desks: coll::Pool::default(),
-            roster,
+            directory: Arc::new(Directory::new(roster, job.clone())),
+            watch: OnceLock::new(),
+            ports: Ports::default(),
             settings,
             contexts_made: AtomicU64::new(0),
             clients: Mutex::default(),
@@ -95,9 +119,10 @@ impl Engine {
 
     /// Adds a client: the world model or an MPI Session. A process that exits while it has one fails the job.
     pub fn enter(self: &Arc<Self>) -> Result<()> {
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = self.clients();
         if clients.count == 0 {
             self.job.set_active(true);
+            self.set_parting(false);
             clients.service = Service::start(self)?;
         }
         clients.count += 1;
@@ -106,7 +131,7 @@ impl Engine {
 
     /// Ends an MPI Session's use, once all that this process sends has been taken.
     pub fn leave(&self) {
-        self.wait_until(|| self.state.lock().messaging.is_settled().then_some(()));
+        self.wait_until(|| self.state.lock().messaging.is_settled(Peer(0)).then_some(()));
         self.drop_client();
     }
 
@@ -115,14 +140,26 @@ impl Engine {
         // After the barrier every receive has completed, so sends that nobody matched need not hold us up.
         self.wait_until(|| self.state.lock().messaging.has_announced_all().then_some(()));
         self.block_on(world.barrier())?;
+        // Other jobs take no part in the barrier, and may yet receive what was sent with a request that is freed.
+        self.wait_until(|| self.state.lock().messaging.is_settled(Peer(self.job_size())).then_some(()));
         self.drop_client();
         Ok(())
     }
 
+    pub(crate) fn clients(&self) -> MutexGuard<'_, Clients> {
+        self.clients.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn set_parting(&self, is_parting: bool) {
+        self.state.lock().messaging.far().into_iter().for_each(|far| far.set_parting(is_parting));
+    }
+
     fn drop_client(&self) {
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = self.clients();
         clients.count -= 1;
         if clients.count == 0 {
+            self.set_parting(true);
+            self.wait_until(|| self.state.lock().messaging.far().is_none_or(|far| far.has_parted()).then_some(()));
             clients.service = None;
             self.job.set_active(false);
         }
@@ -131,12 +168,12 @@ impl Engine {
     /// This process.
     #[inline]
     pub fn process(&self) -> Process {
-        self.roster.me
+        self.directory.roster.me
     }
 
     /// How many ranks this process's job has.
     pub fn job_size(&self) -> u32 {
-        self.roster.size
+        self.directory.roster.size
     }
 
     /// The way to the launcher.
@@ -148,9 +185,9 @@ impl Engine {
         &self.settings
     }
 
-    /// The number of the node that a process runs on. Every process gets the same answer.
-    pub fn node_of(&self, process: Process) -> u32 {
-        (self.roster.node_of)(self.peer(process).0)
+    /// The node that a process runs on. Every process gets the same answer.
+    pub fn node_of(&self, process: Process) -> NodeId {
+        self.directory.node_of(process)
     }
 
     /// The memory that this node's ranks share. A simulated rank has none.
@@ -161,17 +198,21 @@ impl Engine {
 
     /// A process's seat on [`node`](Self::node), if it has one.
     pub fn seat_of(&self, process: Process) -> Option<usize> {
-        self.node()?.seat_of(self.peer(process))
+        self.node().filter(|_| self.directory.is_own(process))?.seat_of(Peer(process.rank))
     }
 
-    #[inline(always)]
     pub(crate) fn peer(&self, process: Process) -> Peer {
-        debug_assert_eq!(process.job, self.roster.me.job, "only this job's processes can be named");
-        Peer(process.rank)
+        self.directory.peer(process)
     }
 
     /// A context that no process has used or will use again.
     pub fn new_context(&self) -> Context {
         Context::made_by(self.process(), self.contexts_made.fetch_add(1, Ordering::Relaxed))
     }
+}
+
+/// Ends the job, with a message that starts by saying who speaks.
+pub fn abort(job: &Job, code: i32, message: &str) -> ! {
+    let place = format!("({}, pid {})", rustix::system::uname().nodename().to_string_lossy(), std::process::id());
+    job.abort(code, &format!("volley: rank {} of {} {place}: {message}", job.process().rank, job.size()))
 }

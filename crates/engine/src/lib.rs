@@ -5,9 +5,12 @@
 
 pub mod coll;
 pub mod comm;
+mod directory;
+mod dynamic;
 mod engine;
 mod error;
 pub mod io;
+mod network;
 pub mod p2p;
 mod progress;
 mod request;
@@ -16,7 +19,8 @@ pub mod rma;
 mod sim;
 
 pub use comm::{Comm, Context, Group};
-pub use engine::Engine;
+pub use directory::NodeId;
+pub use engine::{Engine, abort};
 pub use error::{Error, ErrorClass, Result};
 pub use p2p::{ANY_SOURCE, ANY_TAG, Channel, MAX_TAG, Message, Mode, PROC_NULL, ROOT, SendBuffer};
 pub use progress::{BiasedLock, Pending, Runner};

@@ -206,6 +206,11 @@ impl Requests {
         }
     }
 
+    /// The slot of an index that a peer has named.
+    pub fn get(&self, index: u32) -> Option<&Slot> {
+        self.slots.get(index as usize)
+    }
+
     /// The first slot that is `wanted`, by a linear search.
     pub fn position(&self, wanted: impl Fn(&Slot) -> bool) -> Option<u32> {
         self.slots.iter().position(wanted).map(|index| index as u32)

@@ -10,7 +10,7 @@ pub use volley_transport::sim::{Conditions, Traffic};
 use volley_transport::{Network, Peer};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::engine::Roster;
+use crate::directory::Roster;
 use crate::progress::poll_once;
 use crate::{Comm, Engine, JobId, Process};
 

@@ -15,6 +15,10 @@ impl Selection {
         self.names.is_empty() || self.names.iter().any(|name| names.contains(&name.as_str())) != self.excluding
     }
 
+    pub(crate) fn allows_shared_memory(&self) -> bool {
+        self.allows(&["sm", "vader"]) || !self.excluding && self.allows(&["smcuda"])
+    }
+
     /// Whether it asks for something outside `names`.
     fn asks_beyond(&self, names: &[&str]) -> bool {
         !self.excluding && self.names.iter().any(|name| !names.contains(&name.as_str()))
@@ -42,12 +46,14 @@ fn require(available: bool, instead: &str) -> Result<(), String> {
     if available {
         return Ok(());
     }
-    Err(format!("Volley's only transports are self and shared memory (sm); remove the setting, or use '{instead}'"))
+    Err(format!(
+        "Volley's only transports are self, shared memory (sm) and tcp; remove the setting, or use '{instead}'"
+    ))
 }
 
 pub(crate) fn check_transports(choice: &Selection) -> Result<(), String> {
     let only_self = !choice.excluding && !choice.asks_beyond(&["self"]);
-    require(only_self || choice.allows(&["sm", "vader"]) || choice.names.iter().any(|name| name == "smcuda"), "self,sm")
+    require(only_self || choice.allows_shared_memory() || choice.allows(&["tcp"]), "self,sm,tcp")
 }
 
 pub(crate) fn check_pml(choice: &Selection) -> Result<(), String> {

@@ -68,6 +68,21 @@ macro_rules! settings {
     };
 }
 
+fn within<const LEAST: u64, const MOST: u64>(number: &u64) -> Result<(), String> {
+    if (LEAST..=MOST).contains(number) { Ok(()) } else { Err(format!("give a number from {LEAST} to {MOST}")) }
+}
+
+impl Settings {
+    pub fn allows_tcp(&self) -> bool {
+        self.transports.allows(&["tcp"])
+    }
+
+    /// Whether ranks of one machine must use TCP too.
+    pub fn forces_tcp(&self) -> bool {
+        self.allows_tcp() && !self.transports.allows_shared_memory()
+    }
+}
+
 settings! {
     /// The largest standard send that returns without a matching receive.
     eager_limit: usize = 64 << 10, aliases ["btl_sm_eager_limit", "btl_vader_eager_limit"];
@@ -91,8 +106,23 @@ settings! {
     /// Give up the CPU between polls. By default a rank does so when the ranks outnumber the CPUs.
     yield_when_idle: Option<bool> = None, aliases ["mpi_yield_when_idle"];
 
-    /// The transports that may be used: `self` and `sm` (shared memory, also called `vader`).
+    /// The transports that may be used: `self`, `sm` (shared memory, also called `vader`) and `tcp`.
     transports: Selection = Selection::default(), checked by open_mpi::check_transports, aliases ["btl"];
+
+    /// The only interfaces that TCP may use: names and subnets, as `eth0,10.1.0.0/16`.
+    tcp_if_include: String = String::new(), aliases ["btl_tcp_if_include"];
+
+    /// Interfaces that TCP must not use, in the same form.
+    tcp_if_exclude: String = String::new(), aliases ["btl_tcp_if_exclude"];
+
+    /// The lowest port that a rank listens on. With this and `tcp_port_range` at 0, the kernel chooses.
+    tcp_port_min: u64 = 0, checked by within::<0, 65535>, aliases ["btl_tcp_port_min_v4", "btl_tcp_port_min_v6"];
+
+    /// How many ports a rank may choose from; 0 stands for all from `tcp_port_min` up.
+    tcp_port_range: u64 = 0, checked by within::<0, 65535>, aliases ["btl_tcp_port_range_v4", "btl_tcp_port_range_v6"];
+
+    /// For how many seconds another host may fail to answer before the job is ended.
+    tcp_timeout: u64 = 30, checked by within::<1, 86400>;
 
     /// Open MPI's choice of message engine. It must allow `ob1`, the one that uses `transports`.
     pml: Selection = Selection::default(), checked by open_mpi::check_pml;

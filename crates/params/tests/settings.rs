@@ -84,14 +84,20 @@ fn each_source_beats_the_weaker_ones() {
 
 #[test]
 fn a_transport_that_cannot_be_had_is_an_error() {
-    for asked in
-        ["btl=tcp,self", "btl=^sm", "btl=^vader,openib", "pml=ucx", "pml=^ob1", "mtl=ofi", "osc=ucx", "smsc=xpmem"]
-    {
+    for asked in ["btl=openib,self", "btl=^sm,tcp", "pml=ucx", "pml=^ob1", "mtl=ofi", "osc=ucx", "smsc=xpmem"] {
         assert!(with_mca(asked).unwrap_err().contains("Volley's only"), "{asked}");
     }
-    for asked in
-        ["btl=self,vader,tcp", "btl=^openib", "btl=self", "pml=ob1,monitoring", "pml=^ucx", "mtl=^ofi", "osc=^ucx"]
-    {
+    for asked in [
+        "btl=self,vader,tcp",
+        "btl=tcp,self",
+        "btl=^sm",
+        "btl=^openib",
+        "btl=self",
+        "pml=ob1,monitoring",
+        "pml=^ucx",
+        "mtl=^ofi",
+        "osc=^ucx",
+    ] {
         with_mca(asked).unwrap();
     }
 }

@@ -72,12 +72,37 @@ pub fn mpirun(prefix: &Path, ranks: &str, program: &Path) -> Command {
     command
 }
 
+/// The same command in a network namespace of its own, which has only loopback.
+pub fn on_private_network(command: &Command) -> Command {
+    let mut wrapped = Command::new("unshare");
+    wrapped.args([
+        "--map-root-user",
+        "--net",
+        "sh",
+        "-c",
+        r#"PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@""#,
+        "-",
+    ]);
+    wrapped.arg(command.get_program()).args(command.get_args());
+    wrapped.current_dir(command.get_current_dir().unwrap_or(Path::new(".")));
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => wrapped.env(name, value),
+            None => wrapped.env_remove(name),
+        };
+    }
+    wrapped
+}
+
 /// Compiles a self-checking program and runs it in an empty folder. Its comments say how:
 ///
 /// - `// ranks: 1 2 5` runs it with each of these numbers of ranks.
 /// - `// env: NAME=value ...` repeats all those runs with these variables set.
 /// - `// fails WORD: text` adds a run with the argument `WORD`, on the first number of ranks, which must fail and
 ///   print the text. With such lines, the run without an argument must still succeed.
+///
+/// Programs in `network/` always run over TCP. Those on messages, collectives, windows and files do so once more, on
+/// their last number of ranks above 1, unless they have a line `// not over TCP: reason`.
 pub fn check_program(source: &str) {
     let text = fs::read_to_string(source).expect("a readable program");
     let comments = |start: &'static str| text.lines().filter_map(move |line| line.trim_start().strip_prefix(start));
@@ -85,15 +110,29 @@ pub fn check_program(source: &str) {
     assert!(!ranks.is_empty(), "{source} needs a line such as `// ranks: 1 2 5`");
     let program = compile(prefix(), source, &scratch(&source.replace('/', "-")));
 
+    let is_in = |folders: &[&str]| Path::new(source).iter().any(|part| folders.iter().any(|folder| part == *folder));
+    let over_tcp = |ranks| on_private_network(mpirun(prefix(), ranks, &program).env("VOLLEY_TRANSPORTS", "tcp,self"));
+    let job = |ranks| match mpirun(prefix(), ranks, &program) {
+        _ if is_in(&["network"]) => over_tcp(ranks),
+        command if is_in(&["dynamic"]) => on_private_network(&command),
+        command => command,
+    };
+
     for variables in [""].into_iter().chain(comments("// env:")) {
         for ranks in &ranks {
             let variables = variables.split_whitespace().map(|pair| pair.split_once('=').expect("NAME=value"));
-            succeed(mpirun(prefix(), ranks, &program).envs(variables));
+            succeed(job(ranks).envs(variables));
         }
+    }
+    if is_in(&["p2p", "coll", "rma", "io"])
+        && comments("// not over TCP:").next().is_none()
+        && let Some(ranks) = ranks.iter().rfind(|&&ranks| ranks != "1")
+    {
+        succeed(&mut over_tcp(ranks));
     }
     let failures: Vec<_> = comments("// fails ").map(|line| line.split_once(": ").expect("WORD: text")).collect();
     for group in failures.chunk_by(|a, b| a.0 == b.0) {
-        let output = finish(mpirun(prefix(), ranks[0], &program).arg(group[0].0));
+        let output = finish(job(ranks[0]).arg(group[0].0));
         let message = printed(&output);
         for (word, expected) in group {
             assert!(

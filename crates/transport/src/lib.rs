@@ -7,6 +7,8 @@ mod frame;
 mod network;
 pub mod shm;
 pub mod sim;
+#[cfg(not(loom))]
+pub mod tcp;
 
 pub use frame::{Flow, Frame, Header, MAX_HEAD, MAX_KIND, Pace, Peer};
 #[cfg(not(loom))]
@@ -20,6 +22,42 @@ pub trait Transport: Send {
     /// Sends a frame whose `len` payload bytes `fill` writes. Returns false, having done nothing, if there is no room.
     fn send(&mut self, peer: Peer, header: Header<'_>, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> bool;
 
-    /// Hands a bounded number of the frames that have arrived to `sink`.
-    fn poll(&mut self, sink: &mut dyn FnMut(Peer, Frame<'_>) -> Flow);
+    /// Sends the first of `bytes` from where they lie, and returns how many. They arrive cut anywhere, each part as a
+    /// frame with this header, which has no head. Until the rest is lent too, other frames to the peer may be refused.
+    fn lend(&mut self, peer: Peer, header: Header<'_>, bytes: &[u8]) -> usize;
+
+    /// Notes a nonblocking send, and tells whether it follows another so closely that it should wait for the next
+    /// poll, to leave together with its followers. If so, that poll will come even if the program does not make it.
+    fn continues_burst(&mut self, peer: Peer) -> bool;
+
+    /// Lets the transport gather frames until [`release`](Self::release).
+    fn hold(&mut self) {}
+
+    fn release(&mut self) {}
+
+    /// Hands a bounded number of the frames that have arrived to `sink`. Call it during a hold.
+    fn poll(&mut self, sink: &mut dyn Sink);
+
+    /// Tells the peers that this process may exit once it [has parted](Self::has_parted), or takes that back.
+    fn set_parting(&mut self, _: bool) {}
+
+    /// Whether all that has been sent would arrive even if the process exited now.
+    fn has_parted(&self) -> bool {
+        true
+    }
 }
+
+/// The protocol's side of a [`Transport`].
+pub trait Sink {
+    fn accept(&mut self, peer: Peer, frame: Frame<'_>) -> Result<Flow, Malformed>;
+
+    /// Where the lent bytes that come next under this header belong, if they can be put there directly.
+    fn room(&mut self, peer: Peer, header: Header<'_>) -> Option<&mut [u8]>;
+
+    /// Takes the place of [`accept`](Self::accept) for `len` bytes that were put at the start of the room.
+    fn filled(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Flow;
+}
+
+/// A frame that no correct peer sends. Nothing has been done with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Malformed;

@@ -8,13 +8,51 @@ pub struct Network {
     near: Option<Shm>,
     far: Option<Box<dyn Transport>>,
     max_payload: usize,
+    holds: u32,
 }
 
 impl Network {
     /// Peers on the node go through `near`, and all others through `far`.
     pub fn new(near: Option<Shm>, far: Option<Box<dyn Transport>>) -> Self {
         let max_payload = far.as_ref().map_or(shm::MAX_PAYLOAD, |far| far.max_payload().min(shm::MAX_PAYLOAD));
-        Network { near, far, max_payload }
+        Network { near, far, max_payload, holds: 0 }
+    }
+
+    /// Adds a transport whose frames hold as much as those of shared memory.
+    pub fn set_far(&mut self, far: Box<dyn Transport>) {
+        assert!(far.max_payload() >= self.max_payload);
+        self.far = Some(far);
+    }
+
+    #[inline(always)]
+    pub fn far(&mut self) -> Option<&mut dyn Transport> {
+        self.far.as_deref_mut().map(|far| far as _)
+    }
+
+    #[inline(always)]
+    pub fn is_far(&self, peer: Peer) -> bool {
+        self.far.is_some() && !self.near.as_ref().is_some_and(|near| near.reaches(peer))
+    }
+
+    /// Lets the far transport gather frames until each hold has been released.
+    pub fn hold(&mut self) {
+        self.holds += 1;
+        self.far().map(Transport::hold);
+    }
+
+    pub fn release(&mut self) {
+        self.holds -= 1;
+        self.far.as_deref_mut().filter(|_| self.holds == 0).map(Transport::release);
+    }
+
+    /// See [`Transport::continues_burst`]. What is sent during a hold is gathered anyway.
+    pub fn continues_burst(&mut self, peer: Peer) -> bool {
+        self.holds == 0 && self.far().is_some_and(|far| far.continues_burst(peer))
+    }
+
+    /// See [`Transport::lend`]. Only for a far peer.
+    pub fn lend(&mut self, peer: Peer, header: Header<'_>, bytes: &[u8]) -> usize {
+        self.far().map_or(0, |far| far.lend(peer, header, bytes))
     }
 
     /// The most payload bytes that one frame holds.
@@ -33,27 +71,33 @@ impl Network {
     pub fn send(&mut self, peer: Peer, header: Header<'_>, len: usize, pace: Pace, fill: impl Fn(&mut [u8])) -> bool {
         match self.near.as_mut().and_then(|near| near.try_ring(peer, header, len, pace, &fill)) {
             Some(sent) => sent,
-            None => self.send_without_ring(peer, header, len, &fill),
+            None => self.send_without_ring(peer, header, len, pace, &fill),
         }
     }
 
     #[inline(never)]
-    fn send_without_ring(&mut self, peer: Peer, header: Header<'_>, len: usize, fill: &dyn Fn(&mut [u8])) -> bool {
-        match (&mut self.near, &mut self.far) {
-            (Some(near), _) if near.reaches(peer) => near.send_to_inbox(peer, header, len, fill),
-            (_, Some(far)) => far.send(peer, header, len, &mut |payload| fill(payload)),
-            _ => unreachable!("no transport reaches {peer:?}"),
+    fn send_without_ring(
+        &mut self,
+        peer: Peer,
+        header: Header<'_>,
+        len: usize,
+        pace: Pace,
+        fill: &dyn Fn(&mut [u8]),
+    ) -> bool {
+        if let Some(near) = self.near.as_mut().filter(|near| near.reaches(peer)) {
+            return near.send_to_inbox(peer, header, len, fill);
         }
+        if pace == Pace::Burst && self.continues_burst(peer) {
+            return false;
+        }
+        self.far().expect("a transport reaches each peer").send(peer, header, len, &mut |payload| fill(payload))
     }
 
-    /// Hands a bounded number of the frames that have arrived to `sink`, looking at every queue.
+    /// Hands a bounded number of the frames that have arrived in shared memory to `sink`, looking at every queue.
     #[inline(always)]
     pub fn poll(&mut self, mut sink: impl FnMut(Peer, Frame<'_>) -> Flow) {
         if let Some(near) = &mut self.near {
             near.poll(&mut sink);
-        }
-        if let Some(far) = &mut self.far {
-            far.poll(&mut sink);
         }
     }
 

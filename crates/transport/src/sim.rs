@@ -1,9 +1,9 @@
 //! A simulated network for protocol tests: many ranks in one process, with seeded delays and full queues.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use crate::{Flow, Frame, Header, Peer, Transport};
+use crate::{Flow, Frame, Header, Peer, Sink, Transport};
 
 /// How badly the network behaves.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +45,7 @@ struct Packet {
     word: u32,
     head: Vec<u8>,
     payload: Vec<u8>,
+    is_lent: bool,
 }
 
 #[derive(Default)]
@@ -76,7 +77,7 @@ impl Fabric {
 
     /// The transport of one rank.
     pub fn port(&self, me: Peer) -> Box<dyn Transport> {
-        Box::new(Port { fabric: self.clone(), me })
+        Box::new(Port { fabric: self.clone(), me, owed: HashMap::new() })
     }
 
     /// What `rank` has sent so far.
@@ -92,16 +93,13 @@ impl Fabric {
 struct Port {
     fabric: Fabric,
     me: Peer,
+    /// The kind and word of a short write, whose rest must come before anything else to that peer.
+    owed: HashMap<Peer, (u8, u32)>,
 }
 
-impl Transport for Port {
-    fn max_payload(&self) -> usize {
-        self.fabric.conditions.max_payload
-    }
-
-    fn send(&mut self, peer: Peer, header: Header<'_>, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> bool {
+impl Port {
+    fn post(&self, peer: Peer, header: Header<'_>, len: usize, is_lent: bool, fill: impl FnOnce(&mut [u8])) -> bool {
         let conditions = self.fabric.conditions;
-        assert!(len <= conditions.max_payload);
         let State { random, stations } = &mut *self.fabric.state();
         if random.u8(0..100) < conditions.refusal_percent {
             return false;
@@ -116,17 +114,56 @@ impl Transport for Port {
         let earliest = arriving.iter().rfind(|packet| packet.from == self.me).map_or(0, |packet| packet.due);
         let due = earliest.max(*polls + random.u64(0..=conditions.max_delay));
         let Header { kind, word, head } = header;
-        let packet = Packet { from: self.me, due, kind, word, head: head.to_vec(), payload };
+        let packet = Packet { from: self.me, due, kind, word, head: head.to_vec(), payload, is_lent };
         arriving.insert(arriving.partition_point(|other| other.due <= due), packet);
         true
     }
+}
 
-    fn poll(&mut self, sink: &mut dyn FnMut(Peer, Frame<'_>) -> Flow) {
-        let Station { polls, arriving, .. } = &mut self.fabric.state().stations[self.me.index()];
+impl Transport for Port {
+    fn max_payload(&self) -> usize {
+        self.fabric.conditions.max_payload
+    }
+
+    fn send(&mut self, peer: Peer, header: Header<'_>, len: usize, fill: &mut dyn FnMut(&mut [u8])) -> bool {
+        assert!(len <= self.max_payload());
+        !self.owed.contains_key(&peer) && self.post(peer, header, len, false, fill)
+    }
+
+    fn lend(&mut self, peer: Peer, header: Header<'_>, bytes: &[u8]) -> usize {
+        let run = (header.kind, header.word);
+        let (len, is_short) = {
+            let random = &mut self.fabric.state().random;
+            (random.usize(1..=4 * self.max_payload()).min(bytes.len()), random.bool())
+        };
+        let is_next = self.owed.get(&peer).is_none_or(|&owed| owed == run);
+        if !is_next || !self.post(peer, header, len, true, |payload| payload.copy_from_slice(&bytes[..len])) {
+            return 0;
+        }
+        self.owed.remove(&peer);
+        self.owed.extend((is_short && len < bytes.len()).then_some((peer, run)));
+        len
+    }
+
+    fn continues_burst(&mut self, _: Peer) -> bool {
+        self.fabric.state().random.u8(0..100) < self.fabric.conditions.refusal_percent
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) {
+        let State { random, stations } = &mut *self.fabric.state();
+        let Station { polls, arriving, .. } = &mut stations[self.me.index()];
         *polls += 1;
-        while let Some(Packet { from, kind, word, head, payload, .. }) = arriving.pop_front_if(|next| next.due < *polls)
-        {
-            if sink(from, Frame { header: Header { kind, word, head: &head }, payload: &payload }) == Flow::Enough {
+        while let Some(packet) = arriving.pop_front_if(|next| next.due < *polls) {
+            let Packet { from, kind, word, ref head, ref payload, is_lent, .. } = packet;
+            let header = Header { kind, word, head };
+            let flow = match (is_lent && random.bool()).then(|| sink.room(from, header)).flatten() {
+                Some(room) if room.len() >= payload.len() => {
+                    room[..payload.len()].copy_from_slice(payload);
+                    sink.filled(from, header, payload.len())
+                }
+                _ => sink.accept(from, Frame { header, payload }).expect("simulated ranks send correct frames"),
+            };
+            if flow == Flow::Enough {
                 break;
             }
         }

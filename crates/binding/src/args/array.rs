@@ -38,6 +38,13 @@ impl<T: Decode> Take<source::Array<T::Class>> for Vec<T> {
     }
 }
 
+/// For an array that may be a null pointer.
+impl<T: Decode> Take<source::Array<T::Class>> for Option<Vec<T>> {
+    fn take(source: source::Array<T::Class>) -> Result<Self> {
+        (source.0.address() != 0).then(|| Vec::take(source)).transpose()
+    }
+}
+
 impl<T> Array<T> {
     /// The array with the length that the standard gives it.
     #[inline(always)]

@@ -108,7 +108,7 @@ fn a_mistake_gets_one_message_before_any_rank_starts() {
         ("mpirun -n 2 --stdin 2 echo", 213, "last rank is 1"),
         ("mpirun --wdir nowhere echo", 1, "'nowhere'"),
         ("mpirun --mca eager_limt 1 echo", 1, "did you mean 'eager_limit'?"),
-        ("mpirun --mca btl tcp,self echo", 1, "btl cannot be 'tcp,self'"),
+        ("mpirun --mca btl openib,self echo", 1, "btl cannot be 'openib,self'"),
         ("mpirun -x OMPI_MCA_pml=ucx echo", 1, "OMPI_MCA_pml"),
         ("mpirun --host localhost,elsewhere.invalid echo", 1, "'elsewhere.invalid'"),
         ("SLURM_TASKS_PER_NODE='2(x2)' mpirun echo", 1, "several nodes"),

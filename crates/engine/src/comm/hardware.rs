@@ -59,7 +59,8 @@ impl Resource {
     }
 
     fn color(self, engine: &Engine) -> u64 {
-        self.instance().map_or(NO_COLOR, |cpu| u64::from(engine.node_of(engine.process())) << 32 | u64::from(cpu))
+        let node = engine.node_of(engine.process());
+        self.instance().map_or(NO_COLOR, |cpu| node.fingerprint() ^ u64::from(cpu))
     }
 }
 

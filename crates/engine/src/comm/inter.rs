@@ -38,6 +38,15 @@ impl Comm {
         if let Some(rank) = self.group.processes().position(|process| remote.contains(process)) {
             return Err(overlap(rank as u32));
         }
+        if self.group.processes().chain(remote.processes()).any(|process| !engine.directory.is_own(process)) {
+            // The two sides may hold jobs that have never met.
+            let (mut contacts, listening) = self.gather_contacts(collective, leader).await?;
+            if let Some(bridge) = bridge {
+                contacts = bridge.trade(&contacts).await?;
+            }
+            engine.directory.learn(&collective.bcast_vec(contacts, leader).await?);
+            listening?;
+        }
         Ok(Comm::new(engine.clone(), context, self.group.clone(), self.rank, Some(remote)))
     }
 

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use volley_datatype::Buffer;
-use volley_transport::{Pace, Peer};
+use volley_transport::Pace;
 
 use super::link::Letter;
 use super::mailroom::Address;
 use super::queue::Key;
 use super::wire::Envelope;
+use crate::directory::Routes;
 use crate::request::{NO_SLOT, Stage};
 use crate::{Context, Engine, Error, ErrorClass, Group, PROC_NULL, Pending, Request, Result, Status};
 
@@ -49,6 +50,7 @@ pub struct Channel {
     address: Address,
     envelope: Envelope,
     peers: Group,
+    routes: Routes,
     owner: AtomicU32,
 }
 
@@ -61,7 +63,7 @@ impl Channel {
         mailroom.at(address.index).channels += 1;
         drop(state);
         let envelope = Envelope { context, source: own_rank, slot: NO_SLOT };
-        Channel { engine, address, envelope, peers, owner: AtomicU32::new(0) }
+        Channel { routes: engine.directory.routes(&peers), engine, address, envelope, peers, owner: AtomicU32::new(0) }
     }
 
     #[inline(always)]
@@ -89,7 +91,7 @@ impl Channel {
         if dest == PROC_NULL {
             return Ok(Request::DONE);
         }
-        let peer: Peer = self.engine.peer(self.peers.process(dest as u32));
+        let peer = self.routes.peer(dest as u32);
         let messaging = &mut self.engine.state.lock().messaging;
         let synchronous = mode == Mode::Synchronous;
         if !synchronous && messaging.try_send(peer, (self.address, &self.envelope), tag, data, pace) {
@@ -127,7 +129,7 @@ impl Channel {
     #[inline(always)]
     pub fn recv(&self, buffer: &Buffer, source: i32, tag: i32, report: impl FnOnce(&Status)) -> Result<()> {
         if source >= 0 {
-            let peer = self.engine.peer(self.peers.process(source as u32));
+            let peer = self.routes.peer(source as u32);
             let mut state = self.engine.state.lock();
             let spins = self.engine.spins_under_lock();
             if state.tasks.is_empty()

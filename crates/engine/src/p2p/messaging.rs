@@ -82,7 +82,11 @@ impl Messaging {
             #[inline(always)]
             |peer, frame| protocol.accept(peer, frame),
         );
-        self.flush();
+        if network.far().is_some() {
+            self.poll_far_and_flush();
+        } else {
+            self.flush();
+        }
         self.events != before
     }
 
@@ -120,9 +124,9 @@ impl Protocol {
         !outgoing.any(|outgoing| matches!(outgoing, Outgoing::Message { .. }))
     }
 
-    /// Whether no peer needs anything more from this process.
-    pub fn is_settled(&self) -> bool {
-        self.links.iter().all(|(_, link)| link.handshakes == 0 && !link.has_outgoing())
+    /// Whether no peer from `first` on needs anything more from this process.
+    pub fn is_settled(&self, first: Peer) -> bool {
+        self.links.iter().all(|(peer, link)| peer < first || link.handshakes == 0 && !link.has_outgoing())
     }
 
     /// Ends an operation that runs outside the protocol.

@@ -7,6 +7,7 @@
 mod buffered;
 mod cancel;
 mod channel;
+mod far;
 mod link;
 mod mailroom;
 mod messaging;

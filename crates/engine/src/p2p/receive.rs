@@ -201,7 +201,7 @@ impl Protocol {
         }
     }
 
-    fn accept_piece(&mut self, index: u32, piece: &[u8]) -> Flow {
+    pub(super) fn accept_piece(&mut self, index: u32, piece: &[u8]) -> Flow {
         let slot = &mut self.requests[index];
         let offset = slot.moved;
         slot.moved += piece.len();

@@ -123,7 +123,9 @@ impl Messaging {
         }
     }
 
-    fn flush_peer(&mut self, peer: Peer) {
+    /// Returns whether it is empty.
+    #[inline(always)]
+    pub(super) fn flush_backlog(&mut self, peer: Peer) -> bool {
         while let Some(&outgoing) = self.links.get(peer).backlog.front() {
             let sent = match outgoing {
                 Outgoing::Message { slot, letter } => self.send_unasked_part(peer, slot, letter),
@@ -133,10 +135,20 @@ impl Messaging {
                 }
             };
             if !sent {
-                return;
+                return false;
             }
             self.events += 1;
             self.links.get(peer).backlog.pop_front();
+        }
+        true
+    }
+
+    fn flush_peer(&mut self, peer: Peer) {
+        if self.network.is_far(peer) {
+            return self.flush_far_peer(peer);
+        }
+        if !self.flush_backlog(peer) {
+            return;
         }
         let Some(&index) = self.links.get(peer).bulk.front() else { return };
         // One piece a turn: in an exchange, each piece that is read then frees the buffer for one to be written.
@@ -165,6 +177,9 @@ impl Messaging {
             }
         }
         let eager = self.requests[index].eager;
+        if self.network.is_far(peer) && !self.stream(index, NO_SLOT, eager) {
+            return false;
+        }
         while self.requests[index].moved < eager {
             if !self.send_piece(index, Header::bare(wire::MORE, 0), eager) {
                 return false;
@@ -181,7 +196,8 @@ impl Messaging {
 
     fn announce(&mut self, peer: Peer, index: u32, letter: Letter, throttled: bool) -> bool {
         let length = self.requests[index].length;
-        let eager = if throttled { 0 } else { length.min(self.eager_limit) };
+        let limit = if self.network.is_far(peer) { self.far_eager_limit() } else { self.eager_limit };
+        let eager = if throttled { 0 } else { length.min(limit) };
         let waits = letter.synchronous || throttled || eager < length;
         let envelope = Envelope { slot: if waits { index } else { NO_SLOT }, ..letter.envelope };
         let announcement = Announcement { envelope, length: length as u64, eager: eager as u64 };
@@ -242,7 +258,7 @@ impl Protocol {
 
 impl Slot {
     /// A send's data. Use it only until the slot changes or moves.
-    fn source(&mut self) -> Buffer {
+    pub(super) fn source(&mut self) -> Buffer {
         if self.copy.is_empty() {
             return self.buffer.clone();
         }

@@ -22,6 +22,8 @@ pub const CANCEL: u8 = 7;
 pub const CANCELLED: u8 = 8;
 /// Word 1: send no more data unasked. Word 0: do so again.
 pub const THROTTLE: u8 = 9;
+/// For a far peer, the next bytes of a message. Word: the receiver's slot, or `NO_SLOT` for what travels unasked.
+pub const STREAM: u8 = 0x20;
 
 /// What a message is matched by, apart from its tag.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]

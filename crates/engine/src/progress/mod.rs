@@ -95,6 +95,7 @@ impl Engine {
             }
             drop(state);
             self.urge_peers();
+            self.watch.get().inspect(|watch| watch.before_sleep());
             false
         });
     }

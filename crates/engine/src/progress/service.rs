@@ -1,18 +1,22 @@
-//! The service thread. It sleeps until a peer needs this rank while the program computes.
+//! The service thread. It sleeps until a peer needs this rank while the program computes, and opens TCP connections.
 
+use std::io;
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use volley_transport::shm::{Node, Visit};
+use volley_transport::tcp::{Duty, Post, Watch};
 
 use super::Runner;
 use crate::{Engine, Error, ErrorClass, Result};
 
 /// How long the thread goes on looking after the last event: enough for a peer to wake up and answer.
 const LINGER: Duration = Duration::from_micros(200);
+/// How long the thread polls for the program before it looks for new connections.
+const LONGEST_STINT: Duration = Duration::from_millis(1);
 
 /// The running thread, which ends when this is dropped.
 pub(crate) struct Service {
@@ -22,27 +26,29 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    /// A rank that is alone on its node needs no thread.
+    /// A rank that has no peers needs no thread.
     pub fn start(engine: &Arc<Engine>) -> Result<Option<Service>> {
-        let Some(node) = engine.node().filter(|node| node.peers().len() > 1) else { return Ok(None) };
+        let Some(node) = engine.node().filter(|node| node.peers().len() > 1 || engine.watch.get().is_some()) else {
+            return Ok(None);
+        };
         let stop = Arc::new(AtomicBool::new(false));
         let body = {
             let (engine, node, stop) = (engine.clone(), node.clone(), stop.clone());
             move || serve(&engine, &node, &stop)
         };
-        let thread =
-            with_signals_blocked(|| thread::Builder::new().name("volley".into()).spawn(body)).map_err(|error| {
-                Error::new(ErrorClass::Other, format!("the service thread could not start: {error}"))
-                    .with_cure("raise the limit on processes (ulimit -u, or the cgroup's pids.max)")
-            })?;
+        let thread = start_thread(|builder| builder.spawn(body))?;
         Ok(Some(Service { node: node.clone(), stop, thread: Some(thread) }))
+    }
+
+    pub fn interrupt(&self) {
+        self.node.interrupt_service();
     }
 }
 
 impl Drop for Service {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::SeqCst);
-        self.node.interrupt_service();
+        self.interrupt();
         if let Some(thread) = self.thread.take() {
             // A panic on that thread has already ended the job.
             let _ = thread.join();
@@ -52,31 +58,77 @@ impl Drop for Service {
 
 fn serve(engine: &Engine, node: &Node, stop: &AtomicBool) {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        let mut post = None;
         while !stop.load(Ordering::SeqCst) {
-            if node.await_visit()? == Visit::Urged {
-                advance_until_quiet(engine);
+            match engine.watch.get() {
+                Some(watch) => do_next_duty(engine, node, watch, post.get_or_insert_with(|| watch.take_post()))?,
+                None => receive_visitor(engine, node)?,
             }
         }
         Ok(())
     }));
-    if let Err(error) = outcome.unwrap_or_else(|_| Err(std::io::Error::other("internal error"))) {
-        let message = format!("volley: rank {}: the service thread failed: {error}", engine.process().rank);
-        engine.job().abort(ErrorClass::Intern as i32, &message);
+    if let Err(error) = outcome.unwrap_or_else(|_| Err(io::Error::other("internal error"))) {
+        crate::abort(engine.job(), ErrorClass::Intern as i32, &format!("the service thread failed: {error}"));
     }
 }
 
-fn advance_until_quiet(engine: &Engine) {
+fn receive_visitor(engine: &Engine, node: &Node) -> io::Result<()> {
+    if node.await_visit()? == Visit::Urged {
+        advance_until_quiet(engine, || true);
+    }
+    Ok(())
+}
+
+fn do_next_duty(engine: &Engine, node: &Node, watch: &Watch, post: &mut Post<'_>) -> io::Result<()> {
+    match post.await_duty(node.visitors())? {
+        Duty::Visitor => receive_visitor(engine, node)?,
+        Duty::Report(loss) => engine.report_loss(loss),
+        Duty::Poll => {
+            let start = Instant::now();
+            if !advance_until_quiet(engine, || watch.is_on_duty() && start.elapsed() < LONGEST_STINT) {
+                post.poll_again();
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Returns false if it broke off because it was no longer wanted.
+fn advance_until_quiet(engine: &Engine, is_wanted: impl Fn() -> bool) -> bool {
     let mut last_event = None;
-    loop {
+    while is_wanted() {
         if engine.advance(Runner::AnyThread) {
             last_event = Some(Instant::now());
         } else if last_event.is_some_and(|time| time.elapsed() < LINGER) {
             // To yield would give the computing program a whole time slice, during which no call could wake us.
             if engine.patience.yields_at_once() { thread::yield_now() } else { std::hint::spin_loop() }
         } else {
-            return;
+            return true;
         }
     }
+    false
+}
+
+impl Engine {
+    /// Runs something that may block for long on another thread, while this one goes on serving its peers.
+    pub(crate) fn while_progressing<T: Send>(&self, action: impl FnOnce() -> T + Send) -> Result<T> {
+        let (sender, receiver) = mpsc::channel();
+        let body = move || {
+            let _ = sender.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(action)));
+            self.wake_waiters();
+        };
+        thread::scope(|scope| {
+            start_thread(|builder| builder.spawn_scoped(scope, body))?;
+            Ok(self.wait_until(|| receiver.try_recv().ok()).unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+}
+
+fn start_thread<T>(spawn: impl FnOnce(thread::Builder) -> io::Result<T>) -> Result<T> {
+    with_signals_blocked(|| spawn(thread::Builder::new().name("volley".into()))).map_err(|error| {
+        Error::new(ErrorClass::Other, format!("a thread could not start: {error}"))
+            .with_cure("raise the limit on processes (ulimit -u, or the cgroup's pids.max)")
+    })
 }
 
 /// A new thread inherits its creator's mask, and the program's signals must not go to ours.

@@ -1,7 +1,7 @@
 //! What the ranks of one job share on one machine. Any thread may use it without a lock.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, OnceLock};
 
@@ -151,6 +151,11 @@ impl Node {
     pub fn await_visit(&self) -> io::Result<Visit> {
         self.porter.answer()?;
         Ok(if self.own_mailbox().urged().swap(0, AcqRel) == 0 { Visit::Other } else { Visit::Urged })
+    }
+
+    /// Readable when [`await_visit`](Self::await_visit) would return at once.
+    pub fn visitors(&self) -> BorrowedFd<'_> {
+        self.porter.socket()
     }
 
     /// Makes this rank's own [`await_visit`](Self::await_visit) return.

@@ -5,7 +5,7 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use constant_time_eq::constant_time_eq;
@@ -69,6 +69,10 @@ impl Porter {
 
     pub fn withdraw(&self, key: ShareKey) {
         self.offers().remove(key.0 as usize);
+    }
+
+    pub fn socket(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
     }
 
     pub fn knock(&self, peer: Peer) {

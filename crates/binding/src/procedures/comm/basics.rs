@@ -48,11 +48,6 @@ pub fn topo_test(comm: &Comm, status: Out<Option<Topology>>) -> Result {
     }))
 }
 
-/// No process is spawned by another.
-pub fn comm_get_parent(parent: Out<Handle>) -> Result {
-    parent.set(Comm::NULL)
-}
-
 pub fn comm_set_name(comm: &Comm, comm_name: &[u8]) -> Result {
     comm.name.set(comm_name);
     Ok(())

@@ -40,7 +40,7 @@ fn start(level: ThreadLevel) -> Result {
         handle.define(Some(Arc::new(comm)));
     }
     WORLD.get_or_init(|| World { level, main_thread: rustix::thread::gettid() });
-    Ok(())
+    crate::procedures::comm::dynamic::meet_parents(consts::COMM_WORLD.get()?)
 }
 
 pub fn finalize() -> Result {

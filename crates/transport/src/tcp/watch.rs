@@ -1,0 +1,179 @@
+//! The service thread's share of TCP: it opens connections, watches for silence, and stands in for the program.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+
+use super::shift::TICK;
+use super::stream::Line;
+use super::switchboard::Switchboard;
+use super::{Card, Loss, Shared, socket};
+
+/// Why [`Post::await_duty`] returned.
+#[derive(Debug)]
+pub enum Duty {
+    /// Poll the transport, while the service thread [is on duty](Watch::is_on_duty) and things happen.
+    Poll,
+    /// The caller's own descriptor is readable.
+    Visitor,
+    /// A peer that the program needs is gone for good.
+    Report(Loss),
+}
+
+/// What a process needs of its TCP transport without holding it.
+pub struct Watch {
+    pub(super) shared: Arc<Shared>,
+    pub(super) card: Card,
+    pub(super) switchboard: Mutex<Switchboard>,
+    pub(super) lines: Mutex<Vec<Weak<Line>>>,
+}
+
+impl Watch {
+    /// Where this process listens.
+    pub fn card(&self) -> Card {
+        self.card
+    }
+
+    /// For a thread that has polled and will now sleep on its bell: the next packet will ring it.
+    pub fn before_sleep(&self) {
+        self.shared.shift.hand_over();
+    }
+
+    /// False once the program polls for itself again.
+    pub fn is_on_duty(&self) -> bool {
+        self.shared.shift.is_services()
+    }
+
+    /// Makes the calling thread the service thread. Connections open only while it awaits its duties.
+    pub fn take_post(&self) -> Post<'_> {
+        self.shared.shift.enlist_this_thread();
+        Post {
+            shared: &self.shared,
+            switchboard: self.switchboard.lock().unwrap_or_else(PoisonError::into_inner),
+            lines: self.lines.lock().unwrap_or_else(PoisonError::into_inner),
+            next_tick: None,
+            next_inspection: Instant::now(),
+            losses: VecDeque::new(),
+            must_poll: false,
+        }
+    }
+}
+
+pub struct Post<'a> {
+    shared: &'a Shared,
+    switchboard: MutexGuard<'a, Switchboard>,
+    lines: MutexGuard<'a, Vec<Weak<Line>>>,
+    next_tick: Option<Instant>,
+    next_inspection: Instant,
+    /// Each with the time to report it.
+    losses: VecDeque<(Instant, Loss)>,
+    must_poll: bool,
+}
+
+/// A peer's crash closes its connections, and its launcher, which knows why, has this long to end the job first.
+const GRACE: Duration = Duration::from_secs(5);
+const INSPECTIONS_PER_TIMEOUT: u32 = 6;
+
+impl Post<'_> {
+    /// For a caller that breaks off polling, so that calls and visitors need not wait.
+    pub fn poll_again(&mut self) {
+        self.must_poll = true;
+    }
+
+    /// Sleeps until there is something to do that the transport cannot do by itself.
+    pub fn await_duty(&mut self, visitors: BorrowedFd<'_>) -> io::Result<Duty> {
+        let Shared { shift, bell, epoll, .. } = self.shared;
+        loop {
+            let on_duty = shift.is_services();
+            self.next_tick = (!on_duty).then(|| self.next_tick.unwrap_or_else(|| Instant::now() + TICK));
+            let calls_due = self.switchboard.deadline();
+            let inspection = (!self.lines.is_empty()).then_some(self.next_inspection);
+            let (report, poll) = (self.losses.front().map(|(time, _)| *time), self.must_poll.then(Instant::now));
+            let deadlines = [self.next_tick, calls_due, inspection, report, poll];
+
+            let descriptors = [visitors, shift.alarm(), self.switchboard.fd(), epoll.as_fd()];
+            let mut watched = descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+            socket::await_any(&mut watched[..3 + usize::from(on_duty)], deadlines.into_iter().flatten().min())?;
+            let [has_visitor, is_alerted, has_calls, mut has_work] = watched.map(|fd| !fd.revents().is_empty());
+
+            let now = Instant::now();
+            let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= now);
+            if is_alerted {
+                shift.reset_alarm();
+                self.take_orders(now);
+            }
+            if has_calls || is_due(calls_due) {
+                self.switchboard.turn()?;
+            }
+            has_work |= self.pass_on_outcomes() | std::mem::take(&mut self.must_poll);
+            if is_due(inspection) {
+                self.inspect_lines(now);
+            }
+            if let Some((_, loss)) = self.losses.pop_front_if(|(time, _)| *time <= now) {
+                return Ok(Duty::Report(loss));
+            }
+            if is_due(self.next_tick) {
+                self.next_tick = None;
+                has_work |= shift.tick();
+            }
+            if has_work && shift.is_services() {
+                if bell.is_set() {
+                    shift.hand_back();
+                    bell.ring();
+                } else if has_visitor {
+                    self.poll_again();
+                } else {
+                    return Ok(Duty::Poll);
+                }
+            }
+            if has_visitor {
+                return Ok(Duty::Visitor);
+            }
+        }
+    }
+
+    fn take_orders(&mut self, now: Instant) {
+        let (wanted, losses) = {
+            let mut tray = self.shared.tray();
+            (std::mem::take(&mut tray.wanted), std::mem::take(&mut tray.losses))
+        };
+        self.losses.extend(losses.into_iter().map(|loss| (now + GRACE.min(self.shared.timeout), loss)));
+        for peer in wanted {
+            match self.shared.directory.callee(peer) {
+                Ok(callee) => self.switchboard.dial(callee),
+                Err(error) => self.switchboard.outcomes.push_back((self.shared.directory.process(peer), Err(error))),
+            }
+        }
+    }
+
+    /// Returns whether there were any.
+    fn pass_on_outcomes(&mut self) -> bool {
+        let any = !self.switchboard.outcomes.is_empty();
+        while let Some((process, outcome)) = self.switchboard.outcomes.pop_front() {
+            let line = outcome.map(|socket| Arc::new(Line { socket, went_silent: false.into() }));
+            self.lines.extend(line.as_ref().map(Arc::downgrade));
+            let peer = self.shared.directory.peer(process);
+            let mut tray = self.shared.tray();
+            tray.outcomes.push((peer, line));
+            self.shared.has_outcomes.store(true, Relaxed);
+        }
+        any
+    }
+
+    fn inspect_lines(&mut self, now: Instant) {
+        let timeout = self.shared.timeout;
+        self.next_inspection = now + timeout / INSPECTIONS_PER_TIMEOUT;
+        self.lines.retain(|line| line.strong_count() > 0);
+        for line in self.lines.iter().filter_map(Weak::upgrade).filter(|line| socket::is_silent(&line.socket, timeout))
+        {
+            // ORDERING(silent): pairs with the Acquire in `Tcp::close`, which runs when a read meets this shutdown.
+            line.went_silent.store(true, Release);
+            let _ = rustix::net::shutdown(&line.socket, rustix::net::Shutdown::Both);
+        }
+    }
+}
