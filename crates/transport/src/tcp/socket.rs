@@ -81,6 +81,16 @@ pub fn tune(socket: &OwnedFd, timeout: Duration) -> io::Result<()> {
     Ok(())
 }
 
+/// Within a host nothing can be congested, and an algorithm that paces, such as BBR, only adds timers. Between hosts
+/// the administrator's choice stands.
+pub fn spare_pacing_if_local(socket: &OwnedFd) {
+    let other = net::getpeername(socket).ok().flatten().and_then(|address| SocketAddr::try_from(address).ok());
+    if other.zip(local_address(socket).ok()).is_some_and(|(other, own)| other.ip().to_canonical() == own.ip()) {
+        // It is only slower if this is refused.
+        let _ = sockopt::set_tcp_congestion(socket, "reno");
+    }
+}
+
 /// Has the kernel end a connection whose other host is silent for so long. Zero takes that back.
 ///
 /// This would also end one whose reader is merely stopped, so connections that carry data use [`is_silent`].

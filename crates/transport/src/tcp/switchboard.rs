@@ -223,6 +223,7 @@ impl Switchboard {
             return Err(ErrorKind::AlreadyExists.into());
         }
         socket::limit_silence(&call.socket, Duration::ZERO)?;
+        socket::spare_pacing_if_local(&call.socket);
         if self.me < other {
             call.consent()?;
         }
