@@ -93,9 +93,9 @@ impl Engine {
             if state.messaging.events() != events || state.tasks.any_being_polled() {
                 return true;
             }
+            self.watch.get().inspect(|watch| watch.before_sleep());
             drop(state);
             self.urge_peers();
-            self.watch.get().inspect(|watch| watch.before_sleep());
             false
         });
     }

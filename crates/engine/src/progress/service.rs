@@ -15,6 +15,8 @@ use crate::{Engine, Error, ErrorClass, Result};
 
 /// How long the thread goes on looking after the last event: enough for a peer to wake up and answer.
 const LINGER: Duration = Duration::from_micros(200);
+/// The next packet wakes the thread anyway, so it takes from the program only about as long as that wake-up would.
+const LINGER_AT_SOCKETS: Duration = Duration::from_micros(10);
 /// How long the thread polls for the program before it looks for new connections.
 const LONGEST_STINT: Duration = Duration::from_millis(1);
 
@@ -74,7 +76,7 @@ fn serve(engine: &Engine, node: &Node, stop: &AtomicBool) {
 
 fn receive_visitor(engine: &Engine, node: &Node) -> io::Result<()> {
     if node.await_visit()? == Visit::Urged {
-        advance_until_quiet(engine, || true);
+        advance_until_quiet(engine, LINGER, || true);
     }
     Ok(())
 }
@@ -85,7 +87,8 @@ fn do_next_duty(engine: &Engine, node: &Node, watch: &Watch, post: &mut Post<'_>
         Duty::Report(loss) => engine.report_loss(loss),
         Duty::Poll => {
             let start = Instant::now();
-            if !advance_until_quiet(engine, || watch.is_on_duty() && start.elapsed() < LONGEST_STINT) {
+            if !advance_until_quiet(engine, LINGER_AT_SOCKETS, || watch.is_on_duty() && start.elapsed() < LONGEST_STINT)
+            {
                 post.poll_again();
             }
         }
@@ -94,12 +97,12 @@ fn do_next_duty(engine: &Engine, node: &Node, watch: &Watch, post: &mut Post<'_>
 }
 
 /// Returns false if it broke off because it was no longer wanted.
-fn advance_until_quiet(engine: &Engine, is_wanted: impl Fn() -> bool) -> bool {
+fn advance_until_quiet(engine: &Engine, linger: Duration, is_wanted: impl Fn() -> bool) -> bool {
     let mut last_event = None;
     while is_wanted() {
         if engine.advance(Runner::AnyThread) {
             last_event = Some(Instant::now());
-        } else if last_event.is_some_and(|time| time.elapsed() < LINGER) {
+        } else if last_event.is_some_and(|time| time.elapsed() < linger) {
             // To yield would give the computing program a whole time slice, during which no call could wake us.
             if engine.patience.yields_at_once() { thread::yield_now() } else { std::hint::spin_loop() }
         } else {

@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 
 pub use card::Card;
 pub use port::Port;
-use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::event::epoll::{self, EventFlags};
 use shift::Shift;
 use stream::{Line, Stream};
 pub use switchboard::Callee;
@@ -90,7 +90,7 @@ struct Shared {
     timeout: Duration,
     bell: Bell,
     shift: Shift,
-    /// The sockets of all streams.
+    /// The sockets of all streams, unless there is only one and it has room.
     epoll: OwnedFd,
     tray: Mutex<Tray>,
     /// Changed only under the tray's lock, which orders what it announces.
@@ -220,12 +220,14 @@ impl Tcp {
             if let Some((_, time)) = stream.burst.as_mut().filter(|(turn, _)| *turn == self.turns) {
                 *time = Instant::now();
             }
-            if stream.watches_for_room != stream.is_blocked {
-                stream.watches_for_room = stream.is_blocked;
-                let events = if stream.is_blocked { EventFlags::IN | EventFlags::OUT } else { EventFlags::IN };
-                if let Err(error) = epoll::modify(&self.shared.epoll, &stream.line.socket, key(peer), events) {
-                    self.close(peer, error.into());
-                }
+            // Being in an epoll set costs each packet a little, so a lone socket is watched directly.
+            let events = match stream.is_blocked {
+                true => EventFlags::IN | EventFlags::OUT,
+                false if self.open.len() > 1 => EventFlags::IN,
+                false => EventFlags::empty(),
+            };
+            if let Err(error) = stream.watch_for(events, &self.shared.epoll, peer) {
+                self.close(peer, error);
             }
         }
     }
@@ -253,16 +255,15 @@ impl Tcp {
         let outcomes = std::mem::take(&mut tray.outcomes);
         drop(tray);
         for (peer, outcome) in outcomes {
-            let watch = |line: Arc<Line>| {
-                epoll::add(&self.shared.epoll, &line.socket, key(peer), EventFlags::IN)?;
-                Ok(line)
-            };
-            match outcome.and_then(watch) {
+            match outcome {
                 Ok(line) => {
                     *self.link(peer) = Link::Open(Box::new(Stream::new(line)));
                     self.open.push(peer);
                     self.has_news = true;
                     self.begin_farewell_if_parting(peer);
+                    // Writing brings their places in the epoll set up to date.
+                    self.list(self.open[0]);
+                    self.list(peer);
                 }
                 Err(error) => self.close(peer, error),
             }
@@ -280,9 +281,9 @@ impl Tcp {
     fn close(&mut self, peer: Peer, cause: io::Error) {
         let mut loss = Loss { peer, was_connected: false, cause };
         let mut is_expected = self.is_parting || !self.shared.directory.is_needed(peer);
-        if let Link::Open(stream) = std::mem::take(self.link(peer)) {
+        if let Link::Open(mut stream) = std::mem::take(self.link(peer)) {
             // Closing would not do: a child that the program has forked may hold the socket too.
-            let _ = epoll::delete(&self.shared.epoll, &stream.line.socket);
+            let _ = stream.watch_for(EventFlags::empty(), &self.shared.epoll, peer);
             self.open.retain(|&other| other != peer);
             is_expected |= stream.farewell.other_has_parted;
             loss.was_connected = true;
@@ -299,10 +300,6 @@ impl Tcp {
             self.shared.shift.alert();
         }
     }
-}
-
-fn key(peer: Peer) -> EventData {
-    EventData::new_u64(peer.0.into())
 }
 
 impl Transport for Tcp {
@@ -350,7 +347,6 @@ impl Transport for Tcp {
         }
         match self.open[..] {
             [] => {}
-            // Trying the only socket saves asking epoll first.
             [only] if matches!(&self.links[only.index()], Link::Open(stream) if !stream.is_blocked) => {
                 self.serve(only, EventFlags::IN, sink);
             }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
+use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendAncillaryBuffer, SendFlags, recv, send, sendmsg};
+use rustix::net::{RecvAncillaryBuffer, RecvFlags, SendAncillaryBuffer, SendFlags, recv, recvmsg, send, sendmsg};
 
 use super::wire::{self, Decoder, Run};
 use crate::{Flow, Frame, Header, MAX_KIND, Malformed, Peer, Sink};
 
-/// The sender will soon exit, and needs nothing more.
+/// The sender will soon exit, and needs nothing more. Word: how many bytes it has read, wrapping.
 const PARTING: u8 = MAX_KIND + 1;
 /// All that came before the other end's `PARTING` has been read.
 const NOTED: u8 = MAX_KIND + 2;
@@ -40,6 +41,9 @@ pub struct Farewell {
     must_note: bool,
     unnoted: usize,
     pub other_has_parted: bool,
+    /// Places in the outgoing stream: how far the other end had read when it parted, and where our frames end.
+    other_has_read: u32,
+    end_of_frames: u32,
 }
 
 impl Farewell {
@@ -47,9 +51,11 @@ impl Farewell {
         self.must_part = true;
     }
 
-    /// Whether this end could exit and lose nothing that the other end wants.
+    /// Whether this end could exit and lose nothing. An end that has parted may not answer, but may come back in a
+    /// later session for what it has not read.
     pub fn is_over(&self) -> bool {
-        !self.must_part && (self.unnoted == 0 || self.other_has_parted)
+        let has_read_all = self.other_has_read.wrapping_sub(self.end_of_frames) as i32 >= 0;
+        !self.must_part && (self.unnoted == 0 || self.other_has_parted && has_read_all)
     }
 
     pub fn has_something_to_say(&self) -> bool {
@@ -66,13 +72,17 @@ pub struct Stream {
     owed: Run,
     /// The socket had no room, and nothing is written until it says that it has.
     pub is_blocked: bool,
-    /// Whether the epoll set reports room.
-    pub watches_for_room: bool,
+    /// What the epoll set reports. With nothing, the socket is not in it.
+    watched: EventFlags,
     /// Whether the peer is in the list of those to write to.
     pub is_listed: bool,
     /// The turn and time of the latest nonblocking send.
     pub burst: Option<(u64, Instant)>,
     pub farewell: Farewell,
+    /// Whether anything but farewells has been sent since the last of those.
+    has_sent_frames: bool,
+    bytes_written: u32,
+    bytes_read: u32,
     decoder: Decoder,
 }
 
@@ -84,12 +94,26 @@ impl Stream {
             written: 0,
             owed: Run::default(),
             is_blocked: false,
-            watches_for_room: false,
+            watched: EventFlags::empty(),
             is_listed: false,
             burst: None,
             farewell: Farewell::default(),
+            has_sent_frames: false,
+            bytes_written: 0,
+            bytes_read: 0,
             decoder: Decoder::default(),
         }
+    }
+
+    pub fn watch_for(&mut self, events: EventFlags, epoll: &OwnedFd, peer: Peer) -> io::Result<()> {
+        let (socket, key) = (&self.line.socket, EventData::new_u64(peer.0.into()));
+        match std::mem::replace(&mut self.watched, events) {
+            before if before == events => {}
+            before if before.is_empty() => epoll::add(epoll, socket, key, events)?,
+            _ if events.is_empty() => epoll::delete(epoll, socket)?,
+            _ => epoll::modify(epoll, socket, key, events)?,
+        }
+        Ok(())
     }
 
     /// Adds a frame to those for the next write, and returns the place of its payload, if there is room.
@@ -98,6 +122,7 @@ impl Stream {
             self.write(&[]);
         }
         let has_room = self.owed.left == 0 && self.gathered.len() + len <= MOST_GATHERED;
+        self.has_sent_frames |= has_room;
         has_room.then(|| wire::append_frame(&mut self.gathered, header, len))
     }
 
@@ -109,6 +134,7 @@ impl Stream {
         if self.owed.left == 0 {
             self.owed = Run { kind, word, left: bytes.len().min(wire::MAX_RUN) };
             wire::begin_run(&mut self.gathered, self.owed);
+            self.has_sent_frames = true;
         }
         let taken = self.write(&bytes[..self.owed.left]);
         self.owed.left -= taken;
@@ -118,11 +144,14 @@ impl Stream {
     pub fn flush(&mut self) {
         let farewell = &mut self.farewell;
         if farewell.has_something_to_say() && self.owed.left == 0 {
+            if std::mem::take(&mut self.has_sent_frames) {
+                farewell.end_of_frames = self.bytes_written.wrapping_add((self.gathered.len() - self.written) as u32);
+            }
             if std::mem::take(&mut farewell.must_note) {
                 wire::append_frame(&mut self.gathered, Header::bare(NOTED, 0), 0);
             }
             if std::mem::take(&mut farewell.must_part) {
-                wire::append_frame(&mut self.gathered, Header::bare(PARTING, 0), 0);
+                wire::append_frame(&mut self.gathered, Header::bare(PARTING, self.bytes_read), 0);
                 farewell.unnoted += 1;
             }
         }
@@ -144,6 +173,7 @@ impl Stream {
             sendmsg(socket, &parts, &mut SendAncillaryBuffer::default(), SendFlags::NOSIGNAL)
         };
         let sent = outcome.unwrap_or(0);
+        self.bytes_written = self.bytes_written.wrapping_add(sent as u32);
         self.is_blocked = sent < gathered.len() + tail.len();
         let Some(of_tail) = sent.checked_sub(gathered.len()) else {
             self.written += sent;
@@ -156,7 +186,7 @@ impl Stream {
 
     /// Delivers a bounded amount of what has arrived, and returns whether there was any.
     pub fn read(&mut self, peer: Peer, scratch: &mut [u8], sink: &mut dyn Sink) -> io::Result<bool> {
-        let Stream { line, decoder, farewell, .. } = self;
+        let Stream { line, decoder, farewell, bytes_read, .. } = self;
         for reads in 0..READS_PER_TURN {
             let run = decoder.run;
             let room = (run.left > 0).then(|| sink.room(peer, run.header())).flatten();
@@ -170,12 +200,14 @@ impl Stream {
             let len = match or_none(if direct == 0 {
                 recv(&line.socket, &mut *scratch, RecvFlags::empty()).map(|(len, _)| len)
             } else {
-                rustix::io::readv(&line.socket, &mut [room, &mut *scratch].map(IoSliceMut::new))
+                let parts = &mut [room, &mut *scratch].map(IoSliceMut::new);
+                recvmsg(&line.socket, parts, &mut RecvAncillaryBuffer::default(), RecvFlags::empty()).map(|it| it.bytes)
             })? {
                 None => return Ok(reads > 0),
                 Some(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "the other end closed it")),
                 Some(len) => len,
             };
+            *bytes_read = bytes_read.wrapping_add(len as u32);
             let mut flow = Flow::Continue;
             if direct > 0 {
                 decoder.run.left -= len.min(direct);
@@ -183,7 +215,10 @@ impl Stream {
             }
             let mut deliver = |frame: Frame<'_>| {
                 match frame.header.kind {
-                    PARTING => (farewell.other_has_parted, farewell.must_note) = (true, true),
+                    PARTING => {
+                        (farewell.other_has_parted, farewell.must_note) = (true, true);
+                        farewell.other_has_read = frame.header.word;
+                    }
                     NOTED => farewell.unnoted = farewell.unnoted.checked_sub(1).ok_or(Malformed)?,
                     _ => (farewell.other_has_parted, flow) = (false, sink.accept(peer, frame)?),
                 }

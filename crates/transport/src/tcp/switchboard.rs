@@ -242,6 +242,7 @@ impl Switchboard {
         let call = self.calls.remove(&key)?;
         // Closing would not do: a child that the program has forked may hold the socket too.
         let _ = epoll::delete(&self.epoll, &call.socket);
+        self.listens_again = self.listens_again.map(|_| Instant::now());
         Some(call)
     }
 

@@ -40,6 +40,7 @@ impl Watch {
     }
 
     /// For a thread that has polled and will now sleep on its bell: the next packet will ring it.
+    /// Call it before any other thread can have used the transport.
     pub fn before_sleep(&self) {
         self.shared.shift.hand_over();
     }
@@ -87,7 +88,7 @@ impl Post<'_> {
 
     /// Sleeps until there is something to do that the transport cannot do by itself.
     pub fn await_duty(&mut self, visitors: BorrowedFd<'_>) -> io::Result<Duty> {
-        let Shared { shift, bell, epoll, .. } = self.shared;
+        let Shared { shift, bell, .. } = self.shared;
         loop {
             let on_duty = shift.is_services();
             self.next_tick = (!on_duty).then(|| self.next_tick.unwrap_or_else(|| Instant::now() + TICK));
@@ -96,10 +97,8 @@ impl Post<'_> {
             let (report, poll) = (self.losses.front().map(|(time, _)| *time), self.must_poll.then(Instant::now));
             let deadlines = [self.next_tick, calls_due, inspection, report, poll];
 
-            let descriptors = [visitors, shift.alarm(), self.switchboard.fd(), epoll.as_fd()];
-            let mut watched = descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-            socket::await_any(&mut watched[..3 + usize::from(on_duty)], deadlines.into_iter().flatten().min())?;
-            let [has_visitor, is_alerted, has_calls, mut has_work] = watched.map(|fd| !fd.revents().is_empty());
+            let [has_visitor, is_alerted, has_calls, mut has_work] =
+                self.sleep(visitors, on_duty, deadlines.into_iter().flatten().min())?;
 
             let now = Instant::now();
             let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= now);
@@ -110,7 +109,8 @@ impl Post<'_> {
             if has_calls || is_due(calls_due) {
                 self.switchboard.turn()?;
             }
-            has_work |= self.pass_on_outcomes() | std::mem::take(&mut self.must_poll);
+            self.pass_on_outcomes();
+            has_work |= self.shared.has_outcomes.load(Relaxed) | std::mem::take(&mut self.must_poll);
             if is_due(inspection) {
                 self.inspect_lines(now);
             }
@@ -137,6 +137,19 @@ impl Post<'_> {
         }
     }
 
+    /// Tells whether the visitors, the alarm, the switchboard and the streams need attention.
+    fn sleep(&self, visitors: BorrowedFd<'_>, on_duty: bool, deadline: Option<Instant>) -> io::Result<[bool; 4]> {
+        let lines: Vec<_> = self.lines.iter().filter_map(Weak::upgrade).take(2 * usize::from(on_duty)).collect();
+        let Shared { shift, epoll, .. } = self.shared;
+        let mut descriptors = vec![visitors, shift.alarm(), self.switchboard.fd()];
+        descriptors.extend(on_duty.then(|| epoll.as_fd()));
+        descriptors.extend(lines.first().filter(|_| lines.len() == 1).map(|lone| lone.socket.as_fd()));
+        let mut watched: Vec<_> = descriptors.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        socket::await_any(&mut watched, deadline)?;
+        let any_ready = |some: &[PollFd<'_>]| some.iter().any(|fd| !fd.revents().is_empty());
+        Ok([&watched[..1], &watched[1..2], &watched[2..3], &watched[3..]].map(any_ready))
+    }
+
     fn take_orders(&mut self, now: Instant) {
         let (wanted, losses) = {
             let mut tray = self.shared.tray();
@@ -151,9 +164,7 @@ impl Post<'_> {
         }
     }
 
-    /// Returns whether there were any.
-    fn pass_on_outcomes(&mut self) -> bool {
-        let any = !self.switchboard.outcomes.is_empty();
+    fn pass_on_outcomes(&mut self) {
         while let Some((process, outcome)) = self.switchboard.outcomes.pop_front() {
             let line = outcome.map(|socket| Arc::new(Line { socket, went_silent: false.into() }));
             self.lines.extend(line.as_ref().map(Arc::downgrade));
@@ -162,7 +173,6 @@ impl Post<'_> {
             tray.outcomes.push((peer, line));
             self.shared.has_outcomes.store(true, Relaxed);
         }
-        any
     }
 
     fn inspect_lines(&mut self, now: Instant) {
