@@ -60,6 +60,17 @@ pub trait Abi: Sync {
     fn import_handle(&self, kind: Kind, handle: Word) -> Handle;
     fn export_handle(&self, kind: Kind, handle: Handle) -> Word;
 
+    /// Translates a handle as Fortran and `MPI_Comm_fromint` know it.
+    #[inline(always)]
+    fn import_integer(&self, _kind: Kind, integer: i32) -> Handle {
+        Handle::from_bits(integer.cast_unsigned())
+    }
+
+    #[inline(always)]
+    fn export_integer(&self, _kind: Kind, handle: Handle) -> i32 {
+        handle.bits().cast_signed()
+    }
+
     /// Translates an integer that may be a named constant, such as a rank or an error code.
     #[inline(always)]
     fn import_code(&self, _kind: Kind, code: i32) -> i32 {
@@ -72,7 +83,7 @@ pub trait Abi: Sync {
     }
 
     /// Translates an address that may be a sentinel, such as `MPI_IN_PLACE`, `MPI_STATUS_IGNORE` or a predefined
-    /// callback. Any other address stays as it is.
+    /// callback. Any other address stays as it is. Offsets have one sentinel too, `MPI_DISPLACEMENT_CURRENT`.
     #[inline(always)]
     fn import_address(&self, _kind: Kind, address: Word) -> Word {
         address

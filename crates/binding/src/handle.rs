@@ -9,23 +9,25 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
+use crate::args::Kind;
 use crate::consts;
 use crate::error::{Error, Result};
 use crate::table::Table;
 
 const KIND_SHIFT: u32 = 28;
 
+/// The order keeps each kind's handles apart from MPICH's predefined ones of that kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum HandleKind {
     Comm = 1,
-    Group,
+    Info,
     Datatype,
     Op,
-    Info,
+    Group,
+    Errhandler,
     /// Attribute keys are `int`s in C, so this kind stays below the sign bit.
     Keyval,
-    Errhandler,
     Win,
     File,
     Session,
@@ -143,6 +145,26 @@ impl Handle {
     #[inline(always)]
     pub const fn bits(self) -> u32 {
         self.0
+    }
+
+    /// Whether Volley makes handles like this one for parameters of this kind. It does not make predefined ones.
+    #[inline(always)]
+    pub const fn is_made_as(self, kind: Kind) -> bool {
+        let (first, last) = match kind {
+            Kind::Comm => (HandleKind::Comm, HandleKind::Comm),
+            Kind::Datatype => (HandleKind::Datatype, HandleKind::Datatype),
+            Kind::Errhandler => (HandleKind::Errhandler, HandleKind::Errhandler),
+            Kind::File => (HandleKind::File, HandleKind::File),
+            Kind::Group => (HandleKind::Group, HandleKind::Group),
+            Kind::Info => (HandleKind::Info, HandleKind::Info),
+            Kind::Message => (HandleKind::Message, HandleKind::Message),
+            Kind::Op => (HandleKind::Op, HandleKind::Op),
+            Kind::Request => (HandleKind::Transient, HandleKind::Request),
+            Kind::Session => (HandleKind::Session, HandleKind::Session),
+            Kind::Win => (HandleKind::Win, HandleKind::Win),
+            _ => return false,
+        };
+        first as u32 <= self.0 >> KIND_SHIFT && self.0 >> KIND_SHIFT <= last as u32
     }
 
     /// A handle of this kind around 28 bits.

@@ -11,6 +11,7 @@ pub mod consts;
 mod entry;
 mod error;
 mod handle;
+mod loaded;
 mod objects;
 mod prelude;
 mod procedures;
@@ -22,6 +23,7 @@ pub use abi::{Abi, CAbi, Limit, Status, Word};
 pub use args::Kind;
 pub use entry::EntryTable;
 pub use handle::Handle;
+pub use loaded::load;
 
 /// Locks a mutex. A panic is reported as an MPI error, so a poisoned lock must not spread it to later calls.
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

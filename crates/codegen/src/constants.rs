@@ -9,8 +9,12 @@ pub struct Section {
 }
 
 pub fn sections() -> Vec<Section> {
+    parse(include_str!("../tables/constants.txt"))
+}
+
+pub fn parse(table: &'static str) -> Vec<Section> {
     let mut sections = Vec::new();
-    for row in crate::rows(include_str!("../tables/constants.txt")) {
+    for row in crate::rows(table) {
         if let Some(heading) = row.strip_prefix('[') {
             sections
                 .push(Section { heading: heading.trim_end_matches(']').split(' ').collect(), constants: Vec::new() });

@@ -88,6 +88,8 @@ pub const KINDS: &[Kind] = &[
     coded("topology"),
     coded("split_type"),
     coded("lock_type"),
+    coded("flavor"),
+    coded("model"),
     coded("assert"),
     coded("amode"),
     coded("whence"),

@@ -1,4 +1,4 @@
-//! Generates `mpi.h`, the binding's entry points and the public library's jumps from the two tables in `tables/`.
+//! Generates `mpi.h`, the binding's entry points and the public library's jumps from the tables in `tables/`.
 //!
 //! It runs at build time, so a fault in a table or in a procedure's signature is a panic that names it.
 
@@ -7,12 +7,15 @@ mod entries;
 mod header;
 mod jumps;
 mod kinds;
+mod peers;
 mod procedures;
 mod scan;
+mod symbols;
 mod vocabulary;
 
 use std::path::Path;
 
+pub use peers::{Peer, PeerConstant};
 pub use procedures::{Direction, Parameter, Procedure, procedures};
 
 /// Every generated file as (name, text), given the folder of the binding's procedure modules.
@@ -27,6 +30,9 @@ pub fn generate(modules: &Path) -> Vec<(&'static str, String)> {
         ("entries.rs", entries::shared(&built, &names)),
         ("c_entries.rs", entries::c(&built)),
         ("jumps.S", jumps::assembly(&built)),
+        ("standard.c", include_str!("../tables/standard.c").to_owned()),
+        ("mpich.c", include_str!("../tables/mpich.c").to_owned()),
+        ("openmpi.c", symbols::open_mpi()),
     ]
 }
 

@@ -10,7 +10,12 @@ use serde_json::Value;
 
 use crate::{cargo, output, read, run};
 
-const SONAME: &str = "libmpi_abi.so.1";
+/// Each ABI's name in `libvolley.so`, and the names of its C library, the soname first.
+const C_LIBRARIES: [(&str, &[&str]); 3] = [
+    ("standard", &["libmpi_abi.so.1", "libmpi_abi.so"]),
+    ("mpich", &["libmpi.so.12", "libmpich.so.12"]),
+    ("openmpi", &["libmpi.so.40"]),
+];
 
 /// What cargo made.
 struct Built {
@@ -30,8 +35,11 @@ pub fn install(prefix: &Path, profile: &str) -> Result<()> {
 
     let lib = prefix.join("lib");
     put(&lib.join("libvolley.so"), &read(&built.library)?, 0o755)?;
-    put(&lib.join(SONAME), &read(&public_library(&built)?)?, 0o755)?;
-    link(&lib.join("libmpi_abi.so"), SONAME)?;
+    for (abi, names) in C_LIBRARIES {
+        let sources =
+            [built.generated.join("jumps.S"), built.generated.join(format!("{abi}.c")), built.library.clone()];
+        shared_library(&built, &lib, names, |cc| cc.arg(format!("-DENTRIES=volley_{abi}_entries")).args(sources))?;
+    }
     put(&lib.join("pkgconfig/volley.pc"), pkg_config().as_bytes(), 0o644)?;
     ["mpi.pc", "mpi-c.pc", "mpi-cxx.pc"]
         .iter()
@@ -55,15 +63,23 @@ fn build(profile: &str) -> Result<Built> {
     })
 }
 
-/// Links the library that programs see: nothing but jumps into `libvolley.so`, which lies beside it.
-fn public_library(built: &Built) -> Result<PathBuf> {
+/// Compiles a small library into `lib`, where it finds those that it needs. Its soname is the first of its names.
+fn shared_library(
+    built: &Built,
+    lib: &Path,
+    names: &[&str],
+    inputs: impl FnOnce(&mut Command) -> &mut Command,
+) -> Result<()> {
+    let (soname, aliases) = names.split_first().expect("a library has a name");
     // Not beside cargo's own output, since cargo puts that folder on the library path of all that it runs.
-    let library = built.generated.join(SONAME);
-    run(Command::new("cc")
-        .args(["-shared", "-nostdlib", "-DENTRIES=volley_standard_entries", "-o"])
-        .args([&library, &built.generated.join("jumps.S"), &built.library])
-        .arg(format!("-Wl,-soname,{SONAME},-rpath,$ORIGIN,--enable-new-dtags,-z,defs,-z,noseparate-code,-O1")))?;
-    Ok(library)
+    let library = built.generated.join(soname).with_added_extension(std::process::id().to_string());
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-O1", "-fno-stack-protector", "-nostdlib", "-o"]).arg(&library);
+    cc.arg(format!("-Wl,-soname,{soname},-rpath,$ORIGIN,--enable-new-dtags,-z,defs,-z,noseparate-code,-O1"));
+    run(inputs(&mut cc))?;
+    put(&lib.join(soname), &read(&library)?, 0o755)?;
+    fs::remove_file(&library)?;
+    aliases.iter().try_for_each(|alias| link(&lib.join(alias), soname))
 }
 
 fn pkg_config() -> String {

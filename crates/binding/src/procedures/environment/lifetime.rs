@@ -79,6 +79,8 @@ pub fn is_thread_main(flag: Out<bool>) -> Result {
 }
 
 /// Ends the whole job, whatever the communicator, as the standard allows.
-pub fn abort(errorcode: i32) -> Result {
+pub fn abort(errorcode: Arg) -> Result {
+    // The code becomes the exit status, so it is not translated.
+    let errorcode = errorcode.word() as i32;
     runtime::abort(errorcode, &format!("MPI_Abort was called with the code {errorcode}"))
 }

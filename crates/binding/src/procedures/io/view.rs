@@ -9,18 +9,18 @@ use crate::prelude::*;
 
 pub fn file_set_view(
     fh: &File,
-    disp: i64,
+    disp: Arg,
     etype: Later<&Datatype>,
     filetype: Later<&Datatype>,
     datarep: &[u8],
     info: Option<&Info>,
 ) -> Result {
-    let mut types = None;
+    let (given, disp, mut types) = (disp.word(), disp.address(), None);
     let mut describe = || {
         fh.require_no_split()?;
         let (etype, filetype, representation) = (etype.get()?, filetype.get()?, Representation::named(datarep)?);
         etype.require_committed().and(filetype.require_committed())?;
-        ensure!(disp >= 0 || disp == consts::DISPLACEMENT_CURRENT, ERR_ARG, "disp is negative: {disp}";
+        ensure!(disp >= 0 || disp == consts::DISPLACEMENT_CURRENT, ERR_ARG, "disp is negative: {given}";
             "pass the place in the file, in bytes, where the view starts");
         types = Some(ViewTypes { etype: etype.map.clone(), filetype: filetype.map.clone(), representation });
         let (etype, filetype) = (representation.in_file(&etype.map)?, representation.in_file(&filetype.map)?);

@@ -33,8 +33,9 @@ fn make(comm: &Comm, storage: Storage, disp_unit: i64, info: Option<&Info>, win:
         consts::WIN_DISP_UNIT,
         AttributeValue::Int(Arc::new(disp_unit.try_into().unwrap_or(consts::UNDEFINED))),
     );
-    attributes.preset(consts::WIN_CREATE_FLAVOR, AttributeValue::Int(Arc::new(flavor)));
-    attributes.preset(consts::WIN_MODEL, AttributeValue::Int(Arc::new(consts::WIN_UNIFIED)));
+    let constant = |kind, value| AttributeValue::Int(Arc::new(crate::loaded::export_code(kind, value)));
+    attributes.preset(consts::WIN_CREATE_FLAVOR, constant(Kind::Flavor, flavor));
+    attributes.preset(consts::WIN_MODEL, constant(Kind::Model, consts::WIN_UNIFIED));
     let (hints, session) = (hints::initial(info), comm.session.clone());
     let (errhandler, name) = Default::default();
     win.set(Handle::insert_with(|handle| {
