@@ -74,15 +74,12 @@ pub fn mpirun(prefix: &Path, ranks: &str, program: &Path) -> Command {
 
 /// The same command in a network namespace of its own, which has only loopback.
 pub fn on_private_network(command: &Command) -> Command {
-    let mut wrapped = Command::new("unshare");
-    wrapped.args([
-        "--map-root-user",
-        "--net",
-        "sh",
-        "-c",
-        r#"PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@""#,
-        "-",
-    ]);
+    // Another user than root needs a user namespace, and keeps only the right to change its network.
+    let script = r#"[ "$(id -u)" = 0 ] || user='--map-current-user --keep-caps'
+        PATH=$PATH:/usr/sbin exec unshare --net $user setpriv --ambient-caps=-all${user:+,+net_admin} \
+            sh -c 'ip link set lo up && exec "$@"' - "$@""#;
+    let mut wrapped = Command::new("sh");
+    wrapped.args(["-c", script, "-"]);
     wrapped.arg(command.get_program()).args(command.get_args());
     wrapped.current_dir(command.get_current_dir().unwrap_or(Path::new(".")));
     for (name, value) in command.get_envs() {

@@ -1,5 +1,6 @@
 /* More than 2^31 items in one call. Each buffer maps one small file many times over, so it takes little memory. */
 // ranks: 2
+// not over TCP: it would take long, and p2p/large_count.c covers such sizes there
 #define _GNU_SOURCE
 #include <sys/mman.h>
 #include <unistd.h>

@@ -10,8 +10,18 @@ typedef struct {
     MPI_Aint *start; /* by rank: the displacement of its first byte */
 } Window;
 
+/* False over TCP. */
+static inline int world_shares_memory(void) {
+    MPI_Comm node;
+    int sharers;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &sharers), MPI_Comm_free(&node);
+    return sharers == size;
+}
+
 /* Zeroed, with displacements in bytes, and ready for use on all ranks. */
 static inline Window open_window(int kind, MPI_Aint bytes) {
+    if (kind == SHARED && !world_shares_memory()) kind = ALLOCATED;
     Window w = {kind, MPI_WIN_NULL, NULL, calloc(size, sizeof(MPI_Aint))};
     MPI_Aint own = 0;
     if (kind == HEAP || kind == DYNAMIC_HEAP) w.memory = malloc(bytes);

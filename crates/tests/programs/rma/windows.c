@@ -35,7 +35,7 @@ static void describe(void) {
         CHECK(attribute(w.win, MPI_WIN_BASE) == (kind < DYNAMIC_HEAP ? w.memory : MPI_BOTTOM));
         CHECK_EQ(*(MPI_Aint *)attribute(w.win, MPI_WIN_SIZE), kind < DYNAMIC_HEAP ? 40 : 0);
         CHECK_EQ(*(int *)attribute(w.win, MPI_WIN_DISP_UNIT), 1);
-        CHECK_EQ(*(int *)attribute(w.win, MPI_WIN_CREATE_FLAVOR), flavors[kind]);
+        CHECK_EQ(*(int *)attribute(w.win, MPI_WIN_CREATE_FLAVOR), flavors[w.kind]);
         CHECK_EQ(*(int *)attribute(w.win, MPI_WIN_MODEL), MPI_WIN_UNIFIED);
 
         char name[MPI_MAX_OBJECT_NAME];
@@ -150,7 +150,7 @@ static void allocate_many(void) {
 int main(void) {
     start();
     describe();
-    share("false"), share("true");
+    if (world_shares_memory()) share("false"), share("true");
     attach_many();
     allocate_many();
     return MPI_Finalize();
