@@ -1,24 +1,26 @@
 //! The 64-bit word that leads a frame in shared memory.
 
 use super::MAX_PAYLOAD;
-use crate::{Header, MAX_HEAD, Pace};
+use crate::{Header, MAX_HEAD};
 
-/// From the low end: kind (8 bits), head length in words (3), pace (1), payload length (20), the protocol's word (32).
+/// From the low end: kind (8 bits), head length in words (3), a spare bit, step (4), payload length (16), the
+/// protocol's word (32).
 /// Kinds start at 1, so a descriptor is never zero.
 #[derive(Clone, Copy)]
 pub(super) struct Descriptor(pub u64);
 
-const ALONE: u64 = 1 << 11;
-
 impl Descriptor {
     #[inline(always)]
-    pub fn new(header: Header<'_>, len: usize, pace: Pace) -> Self {
+    pub fn new(header: Header<'_>, len: usize) -> Self {
         let head = header.head.len();
         assert!(header.kind != 0 && head.is_multiple_of(8) && head <= MAX_HEAD && len <= MAX_PAYLOAD);
-        let pace = if pace == Pace::Alone { ALONE } else { 0 };
-        Descriptor(
-            u64::from(header.kind) | (head as u64) << 5 | pace | (len as u64) << 12 | u64::from(header.word) << 32,
-        )
+        Descriptor(u64::from(header.kind) | (head as u64) << 5 | (len as u64) << 16 | u64::from(header.word) << 32)
+    }
+
+    /// Adds the distance to the next frame: a multiple of 8, below 128.
+    #[inline(always)]
+    pub fn with_step(self, step: usize) -> Self {
+        Descriptor(self.0 | (step as u64) << 9)
     }
 
     #[inline(always)]
@@ -31,14 +33,15 @@ impl Descriptor {
         (self.0 >> 5 & 0x38) as usize
     }
 
+    /// Zero if the frame has none.
     #[inline(always)]
-    pub fn is_alone(self) -> bool {
-        self.0 & ALONE != 0
+    pub fn step(self) -> usize {
+        (self.0 >> 9 & 0x78) as usize
     }
 
     #[inline(always)]
     pub fn payload_len(self) -> usize {
-        (self.0 as u32 >> 12) as usize
+        (self.0 as u32 >> 16) as usize
     }
 
     #[inline(always)]

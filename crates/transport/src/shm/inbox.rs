@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::descriptor::Descriptor;
 use super::primitives::{Region, fence};
 use super::{APART, LINE};
-use crate::{Frame, Header, Pace};
+use crate::{Frame, Header};
 
 const RESERVED: usize = 0;
 const READ: usize = APART;
@@ -86,7 +86,7 @@ impl<const SLOTS: usize, const DATA: usize> Inbox<SLOTS, DATA> {
 
     /// Returns false, having sent nothing, if there is no room; [`Reader::take_starved`] then names this writer.
     pub fn send(self, writer: u32, header: Header<'_>, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
-        let frame = Descriptor::new(header, len, Pace::Alone);
+        let frame = Descriptor::new(header, len);
         let Some(extent) = self.reserve(frame).or_else(|| {
             self.0.word(STARVED).fetch_or(1 << (writer % u64::BITS), Relaxed);
             // ORDERING(inbox-starved): pairs with the fence in `take_starved`. It sees the bit, or we see the room.

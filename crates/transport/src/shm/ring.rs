@@ -33,18 +33,38 @@ struct Extent {
 }
 
 impl Extent {
+    /// For the writer: also the descriptor, which tells the reader of a short frame where the next one is.
+    #[inline(always)]
+    fn plan(frame: Descriptor, at: usize, pace: Pace) -> (Self, Descriptor) {
+        if frame.head_len() + frame.payload_len() > LINE - 8 {
+            return (Extent::of_long(frame, at), frame);
+        }
+        let payload = at + 8 + frame.head_len();
+        let next = round_up(payload + frame.payload_len(), if pace == Pace::Alone { LINE } else { 8 });
+        (Extent { payload, next }, frame.with_step(next - at))
+    }
+
+    /// A long payload keeps off the line that the reader polls, which the writer would lose again and again.
+    #[inline(always)]
+    fn of_long(frame: Descriptor, at: usize) -> Self {
+        let payload = round_up(at + 8 + frame.head_len(), LINE);
+        Extent { payload, next: round_up(payload + frame.payload_len(), LINE) }
+    }
+
+    /// For the reader, whose pace through a burst is that of this sum.
     #[inline(always)]
     fn of(frame: Descriptor, at: usize) -> Self {
-        let round_up = |offset: usize, unit: usize| (offset + unit - 1) & !(unit - 1);
-        let (after_head, len) = (at + 8 + frame.head_len(), frame.payload_len());
-        // A long payload keeps off the line that the reader polls, which it would otherwise lose while writing.
-        if frame.head_len() + len > LINE - 8 {
+        if frame.step() == 0 {
             std::hint::cold_path();
-            let payload = round_up(after_head, LINE);
-            return Extent { payload, next: round_up(payload + len, LINE) };
+            return Extent::of_long(frame, at);
         }
-        Extent { payload: after_head, next: round_up(after_head + len, if frame.is_alone() { LINE } else { 8 }) }
+        Extent { payload: at + 8 + frame.head_len(), next: at + frame.step() }
     }
+}
+
+#[inline(always)]
+fn round_up(offset: usize, unit: usize) -> usize {
+    (offset + unit - 1) & !(unit - 1)
 }
 
 #[derive(Clone, Copy)]
@@ -88,13 +108,13 @@ impl Writer {
     /// Returns false, having sent nothing, if there is no room.
     #[inline(always)]
     pub fn send(&mut self, header: Header<'_>, len: usize, pace: Pace, fill: impl FnOnce(&mut [u8])) -> bool {
-        let frame = Descriptor::new(header, len, pace);
-        let mut extent = Extent::of(frame, self.next.at);
+        let bare = Descriptor::new(header, len);
+        let (mut extent, mut frame) = Extent::plan(bare, self.next.at, pace);
         if extent.next >= self.limit {
-            if !self.make_room(frame) {
+            if !self.make_room(bare, pace) {
                 return false;
             }
-            extent = Extent::of(frame, self.next.at);
+            (extent, frame) = Extent::plan(bare, self.next.at, pace);
         }
         let (memory, at) = (self.memory, self.next.at);
         // SAFETY: all below `limit` is inside the ring, and the reader has left it. The reader does not enter this
@@ -125,9 +145,9 @@ impl Writer {
     }
 
     #[cold]
-    fn make_room(&mut self, frame: Descriptor) -> bool {
+    fn make_room(&mut self, frame: Descriptor, pace: Pace) -> bool {
         let reader = Position::of_reader(self.memory);
-        let end_from = |at| Extent::of(frame, at).next;
+        let end_from = |at| Extent::plan(frame, at, pace).0.next;
         let (end, capacity) = (end_from(self.next.at), self.memory.size());
         // Short frames circle in this first part while the reader keeps up, so they occupy little cache.
         let short_lap = capacity / 8;
@@ -197,6 +217,10 @@ impl Reader {
             std::hint::cold_path();
             // While a long payload is copied, the next frame may well be written already.
             memory.prefetch_for_reading(extent.next);
+        }
+        if !extent.next.is_multiple_of(LINE) {
+            // A frame that ends inside a line is part of a burst.
+            memory.prefetch_for_reading(at + 2 * LINE);
         }
         // SAFETY: the writer has published the frame inside the ring, and stays away from it until the last store.
         unsafe {
