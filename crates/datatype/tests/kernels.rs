@@ -112,7 +112,6 @@ fn each_type_allows_the_operations_of_its_group() {
             _ if is(element, &["BOOL", "LOGICAL"]) => &[Land, Lor, Lxor],
             _ if is(element, &["COMPLEX"]) => &integer[..2],
             _ if is_floating(element) => &integer[..4],
-            _ if is(element, &["INTEGER", "AINT", "COUNT", "OFFSET"]) => &integer[..7],
             _ => &integer,
         };
         let found: Vec<Op> = Op::ALL.into_iter().filter(|&op| Kernel::find(op, element).is_some()).collect();

@@ -80,7 +80,8 @@ impl Op {
             Self::Sum | Self::Prod => matches!(family, CInteger | FortranInteger | Real | Complex),
             Self::Min | Self::Max => matches!(family, CInteger | FortranInteger | Real),
             Self::Band | Self::Bor | Self::Bxor => matches!(family, CInteger | FortranInteger | Byte),
-            Self::Land | Self::Lor | Self::Lxor => matches!(family, CInteger | Logical),
+            // The standard names only C's integers, but programs written for MPICH use the others too.
+            Self::Land | Self::Lor | Self::Lxor => matches!(family, CInteger | FortranInteger | Logical),
             Self::MinLoc | Self::MaxLoc => matches!(family, Pair),
             Self::Replace | Self::NoOp => true,
         }
@@ -110,7 +111,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// The kernel for `op` on `element`, unless the standard forbids the combination.
+    /// The kernel for `op` on `element`, if the operation is defined on it.
     #[inline]
     pub fn find(op: Op, element: Predefined) -> Option<Self> {
         if !op.is_defined_on(element) {

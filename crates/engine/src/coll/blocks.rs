@@ -1,5 +1,7 @@
 //! A buffer that is cut into one block for each rank.
 
+use std::ops::Range;
+
 use volley_datatype::{Buffer, Datatype, TypeError};
 
 use super::span::Span;
@@ -47,6 +49,15 @@ impl Blocks {
     /// One block that serves for every rank.
     pub fn same(block: Buffer) -> Self {
         Blocks(Shape::Same(block))
+    }
+
+    /// The blocks of some ranks as one, if they are adjacent and `bytes` is all of each.
+    #[inline(always)]
+    pub(super) fn joined(&self, ranks: Range<u32>, bytes: &Range<usize>) -> Option<Span<'_>> {
+        let Shape::Packed { whole, len } = &self.0 else { return None };
+        Some(
+            Span::of(whole).filter(|_| bytes.len() == *len)?.part(ranks.start as usize * len..ranks.end as usize * len),
+        )
     }
 
     #[inline(always)]

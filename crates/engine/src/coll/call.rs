@@ -41,9 +41,11 @@ impl Lane {
         Place { tag, signature: Signature::new(kind, root), turn }
     }
 
-    #[cfg(test)]
-    pub fn has_sole_desk(&self) -> bool {
-        self.tiers.get().is_some_and(|tiers| tiers.sole_desk().is_some())
+    /// The desk of a single team, if no operation is under way. One that ends before its call returns needs no turn.
+    #[inline(always)]
+    pub fn idle_desk(&self) -> Option<&Desk> {
+        // ORDERING(turn): as in `Call::begin`.
+        self.tiers.get()?.sole_desk().filter(|_| self.turns_ended.load(Acquire) == self.turns_given.load(Relaxed))
     }
 }
 

@@ -26,11 +26,12 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use blocks::Blocks;
 use call::{Call, Lane, Place};
+use desk::Desk;
 pub(crate) use desk::{COMMONS_SIZE, Pool};
 pub use internal::{Collective, Plain, Ticket};
 pub use operations::*;
 pub use reduction::{Reduction, UserOp};
-use signature::{Kind, Tag};
+use signature::{Kind, Signature, Tag};
 
 use crate::progress::poll_once;
 use crate::{Comm, Request, Result, Runner, Status};
@@ -53,6 +54,12 @@ pub trait Operation: Send + Sync + 'static {
     #[doc(hidden)]
     fn runner(&self) -> Runner {
         Runner::AnyThread
+    }
+
+    /// Blocks for the whole operation, if it takes a single short step on the desk.
+    #[doc(hidden)]
+    fn short_cut(&self, _: &Desk, _: Signature) -> Option<Result<()>> {
+        None
     }
 
     #[doc(hidden)]
@@ -123,6 +130,17 @@ impl Comm {
     #[inline(always)]
     pub fn perform(&self, operation: &impl Operation) -> Result<()> {
         self.serve_peers_now_and_then();
+        if let Some(desk) = self.collectives.lane.idle_desk()
+            && let Some(result) = operation.short_cut(desk, Signature::new(operation.kind(), operation.root() as u32))
+        {
+            self.collectives.next_number();
+            return result;
+        }
+        self.perform_in_full(operation)
+    }
+
+    #[inline(never)]
+    fn perform_in_full(&self, operation: &impl Operation) -> Result<()> {
         self.engine().block_on(self.performing(operation))
     }
 

@@ -58,7 +58,7 @@ impl Kind {
 
 /// From the lowest bit: the kind, the low bits of the root, the predefined reduction plus one, the size in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Signature(pub u64);
+pub struct Signature(pub u64);
 
 impl Signature {
     #[inline(always)]

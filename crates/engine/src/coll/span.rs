@@ -4,9 +4,12 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use volley_datatype::{Buffer, copy_bytes};
+use volley_datatype::{Buffer, copy_bytes, overwrite_lines};
 
 use crate::{Error, ErrorClass, Result};
+
+/// From this length on it pays to write a post with a move that does not first fetch its lines from the readers.
+const SHORTEST_OVERWRITE: usize = 512;
 
 /// Bytes without gaps. As with a [`Buffer`], copies may overlap, and whoever makes one vouches for its memory.
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +85,10 @@ impl<'a> Span<'a> {
     /// As [`pack`](Self::pack), for a span that other cores have read.
     #[inline(always)]
     pub fn pack_shared(self, source: &Buffer, offset: usize) {
+        if let Some(source) = Span::of(source).filter(|_| self.len >= SHORTEST_OVERWRITE) {
+            // SAFETY: the makers of both spans vouch for these bytes, and a post is no part of the program's buffer.
+            return unsafe { overwrite_lines(source.part(offset..offset + self.len).address, self.address, self.len) };
+        }
         // SAFETY: the span's maker vouches for these bytes, and the slice ends with the call.
         source.pack_shared(offset, unsafe { std::slice::from_raw_parts_mut(self.address, self.len) });
     }

@@ -263,7 +263,7 @@ fn desks_run_out_and_come_back() {
                     reduce_in_order(comm, 2, 0).await;
                 }
             }
-            let with_desks = comms.iter().filter(|comm| comm.collectives.lane.has_sole_desk()).count();
+            let with_desks = comms.iter().filter(|comm| comm.collectives.lane.idle_desk().is_some()).count();
             assert_eq!(with_desks, 14);
             drop(comms);
             world.barrier().await.unwrap();

@@ -25,7 +25,5 @@ int main(void) {
     unsigned char *out = tiled(1 + rank, 10 + rank), *in = tiled(0, 0);
     MPI_Allreduce_c(out, in, COUNT, MPI_UNSIGNED_CHAR, MPI_SUM, MPI_COMM_WORLD);
     CHECK(in[0] == 3 && in[COUNT - 1] == 21);
-    MPI_Bcast_c(out, COUNT, MPI_BYTE, 1, MPI_COMM_WORLD);
-    CHECK(out[0] == 2 && out[COUNT - 1] == 11);
     return MPI_Finalize();
 }

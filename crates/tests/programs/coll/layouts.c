@@ -7,21 +7,21 @@
 enum { COUNT = 30011, GAP = -7 };
 static int data[2 * COUNT * 4], more[2 * COUNT * 4];
 
-static void mixed_types(void) {
+static void mixed_types(int count) {
     int stride = 1 + rank % 2;
     MPI_Datatype type;
     MPI_Type_create_resized(MPI_INT, 0, stride * (MPI_Aint)sizeof(int), &type);
     MPI_Type_commit(&type);
     for (int root = 0; root < size; root++) {
-        for (int i = 0; i < 2 * COUNT; i++) data[i] = rank == root && i % stride == 0 ? i / stride + root : GAP;
-        MPI_Bcast(data, COUNT, type, root, MPI_COMM_WORLD);
-        for (int i = 0; i < stride * COUNT; i++) CHECK_EQ(data[i], i % stride ? GAP : i / stride + root);
+        for (int i = 0; i < 2 * count; i++) data[i] = rank == root && i % stride == 0 ? i / stride + root : GAP;
+        MPI_Bcast(data, count, type, root, MPI_COMM_WORLD);
+        for (int i = 0; i < stride * count; i++) CHECK_EQ(data[i], i % stride ? GAP : i / stride + root);
     }
-    for (int i = 0; i < size * COUNT; i++) more[i] = rank * size * COUNT + i;
-    for (int i = 0; i < stride * size * COUNT; i++) data[i] = GAP;
-    MPI_Alltoall(more, COUNT, MPI_INT, data, COUNT, type, MPI_COMM_WORLD);
-    for (int i = 0, item; item = i / stride, i < stride * size * COUNT; i++)
-        CHECK_EQ(data[i], i % stride ? GAP : (item / COUNT * size + rank) * COUNT + item % COUNT);
+    for (int i = 0; i < size * count; i++) more[i] = rank * size * count + i;
+    for (int i = 0; i < stride * size * count; i++) data[i] = GAP;
+    MPI_Alltoall(more, count, MPI_INT, data, count, type, MPI_COMM_WORLD);
+    for (int i = 0, item; item = i / stride, i < stride * size * count; i++)
+        CHECK_EQ(data[i], i % stride ? GAP : (item / count * size + rank) * count + item % count);
     MPI_Type_free(&type);
 }
 
@@ -81,7 +81,8 @@ static void pairs(void) {
 
 int main(void) {
     start();
-    mixed_types();
+    mixed_types(5);
+    mixed_types(COUNT);
     user_operation(1);
     user_operation(COUNT);
     pairs();

@@ -37,7 +37,7 @@ impl Bell {
 
     /// Whether the owner may miss what the caller has written so far, unless it is woken.
     #[inline(always)]
-    pub(crate) fn is_set(self) -> bool {
+    pub fn is_set(self) -> bool {
         // ORDERING(bell): pairs with the heavy fence in `sleep_unless`.
         light_fence();
         let state = self.0.half_word(0).load(Acquire);

@@ -19,7 +19,7 @@ use crate::coll::team::check_own;
 pub async fn barrier(desk: &Desk, signature: Signature) -> Result<()> {
     let sitting = Sitting::new(desk, signature, 1);
     sitting.room(0).await;
-    sitting.post(0);
+    sitting.post(0, Span::EMPTY);
     sitting.arrival(0, desk.others()).await?;
     sitting.all_are_here();
     Ok(())
@@ -35,10 +35,18 @@ pub async fn allgather(desk: &Desk, signature: Signature, own: Option<&Buffer>, 
 /// `sent` is `None` if it is in place. A post has a piece for each other member, in the order of [`Desk::others`].
 pub async fn alltoall(desk: &Desk, signature: Signature, sent: Option<&Blocks>, received: &Blocks) -> Result<()> {
     let own = sent.map(|sent| sent.get(desk.rank));
-    let first = sent.unwrap_or(received).get(desk.others().next().unwrap_or(0));
+    let sent = sent.unwrap_or(received);
+    let first = sent.get(desk.others().next().unwrap_or(0));
     let fill = |post: Span, bytes: Range<usize>| {
+        if let Some((above, below)) =
+            sent.joined(desk.rank + 1..desk.size, &bytes).zip(sent.joined(0..desk.rank, &bytes))
+        {
+            let (front, back) = post.split(above.len());
+            front.pack_shared(&above.into(), 0);
+            return back.pack_shared(&below.into(), 0);
+        }
         for (member, place) in desk.others().zip(0..) {
-            post.block(place, bytes.len()).pack_shared(&sent.unwrap_or(received).get(member), bytes.start);
+            post.block(place, bytes.len()).pack_shared(&sent.get(member), bytes.start);
         }
     };
     exchange(desk, signature, (own.as_ref(), received), (&first, desk.size - 1), fill).await
@@ -64,8 +72,9 @@ async fn exchange(
         while posted < pieces.count.min(step + Sitting::lead(desk) + 1) {
             let bytes = pieces.get(posted);
             sitting.room(posted).await;
-            fill(sitting.draft(posted, per_post as usize * bytes.len(), first, bytes.start), bytes.clone());
-            sitting.post(posted);
+            let draft = sitting.draft(posted, per_post as usize * bytes.len(), first, bytes.start);
+            fill(draft, bytes.clone());
+            sitting.post(posted, draft);
             own.inspect(|own| own_block.copy_from(bytes.start, own, bytes.start, bytes.len()));
             posted += 1;
         }
@@ -73,8 +82,10 @@ async fn exchange(
         let bytes = pieces.get(step);
         for (member, place) in desk.others().zip((0..desk.size - 1).rev()) {
             let post = sitting.read(member, step, per_post as usize * bytes.len());
-            post.block(place.min(per_post - 1), bytes.len()).unpack(&received.get(member), bytes.start);
+            let piece = post.block(place.min(per_post - 1), bytes.len());
+            piece.unpack(&received.get(member), bytes.start);
         }
+        sitting.trade_places(step, per_post as usize * bytes.len());
     }
     sitting.all_are_here();
     Ok(())

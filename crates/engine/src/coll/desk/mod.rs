@@ -9,13 +9,14 @@ mod model;
 mod one_to_all;
 mod pieces;
 mod pool;
+pub(super) mod short;
 mod sitting;
 mod sliced_reduce;
 mod slots;
 mod whole_reduce;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 pub(super) use exchange::{allgather, alltoall, barrier};
 pub(super) use one_to_all::bcast;
@@ -37,10 +38,12 @@ const NO_DESK: u32 = u32::MAX;
 const STEP_COST: usize = 4 << 10;
 
 /// One member's view of its team's desks. It serves one operation at a time.
-pub(super) struct Desk {
+pub struct Desk {
     slots: Slots,
     /// Where the next operation starts.
     next_step: AtomicU64,
+    /// For each slot, a bit that says whether the members of a team of two use each other's cells.
+    traded: AtomicU32,
     /// Those of the other members.
     bells: Box<[Bell]>,
     rank: u32,
@@ -53,13 +56,13 @@ pub(super) struct Desk {
 
 impl Desk {
     /// The desk that `MPI_COMM_WORLD` has for one of its tiers from the start.
-    pub fn of_world(comm: &Comm, team: Team, tier: u32) -> Option<Desk> {
+    pub(super) fn of_world(comm: &Comm, team: Team, tier: u32) -> Option<Desk> {
         assert!(tier < WORLD_DESKS);
         Some(Desk::new(comm, team, surfaces(comm, team, |_| tier)?))
     }
 
     /// Agrees on desks with the other members. Either all get one or none does.
-    pub async fn arrange(comm: &Comm, team: Team<'_>) -> Result<Option<Desk>> {
+    pub(super) async fn arrange(comm: &Comm, team: Team<'_>) -> Result<Option<Desk>> {
         const LEN: usize = size_of::<u32>();
         let engine = comm.engine();
         let own = surfaces(comm, team, |_| 0).and_then(|_| engine.desks.take(engine, team.size));
@@ -86,6 +89,7 @@ impl Desk {
         Desk {
             slots: Slots::new(surfaces, team.rank),
             next_step: AtomicU64::new(slots::ROUND),
+            traded: AtomicU32::new(0),
             bells: ranks_in_comm.iter().filter(|&&rank| rank != comm.rank()).filter_map(bell).collect(),
             rank: team.rank,
             size: team.size,
@@ -100,6 +104,11 @@ impl Desk {
     fn others(&self) -> impl Iterator<Item = u32> + use<> {
         let (rank, size) = (self.rank, self.size);
         (rank + 1..rank + size).map(move |member| if member < size { member } else { member - size })
+    }
+
+    #[inline(always)]
+    pub(super) fn rank(&self) -> u32 {
+        self.rank
     }
 
     /// Whether a post has room for one of the reduction's items for each member.

@@ -24,6 +24,7 @@ pub async fn bcast(desk: &Desk, signature: Signature, data: &Buffer, root: u32) 
             sitting.post_bytes(step, data, bytes);
         } else {
             sitting.arrival(step, once(root)).await?;
+            sitting.root_is_here();
             sitting.read(root, step, bytes.len()).unpack(data, bytes.start);
         }
     }

@@ -6,6 +6,9 @@ use volley_transport::shm::LINE;
 
 use super::{CELL, Desk, STEP_COST};
 
+/// Longer pieces are copied no faster, and a desk's worth of these still fits the second-level cache.
+const LONGEST: usize = 64 << 10;
+
 /// Consecutive pieces of some bytes. Even no bytes make one piece, which carries the operation's signature.
 #[derive(Clone, Copy)]
 pub struct Pieces {
@@ -20,10 +23,10 @@ impl Pieces {
     /// hold `per_post` of them.
     #[inline(always)]
     pub fn for_all(len: usize, unit: usize, per_post: u32) -> Self {
-        if len.saturating_mul(per_post as usize) <= CELL {
+        if len <= LONGEST && len * per_post as usize <= CELL {
             return Pieces { len, size: len, count: 1 };
         }
-        Pieces::of_at_most(CELL / per_post as usize, len, unit)
+        Pieces::of_at_most(LONGEST.min(CELL / per_post as usize), len, unit)
     }
 
     /// For members that either write or read.
@@ -34,7 +37,7 @@ impl Pieces {
             return Pieces::for_all(len, unit, 1);
         }
         // Readers idle while the first piece is written, and each piece has its cost: the sum is least at the root.
-        Pieces::of_at_most(len.saturating_mul(STEP_COST).isqrt().min(CELL), len, unit)
+        Pieces::of_at_most(len.saturating_mul(STEP_COST).isqrt().min(LONGEST), len, unit)
     }
 
     /// The pieces are about equal, and begin cache lines if the unit allows it.

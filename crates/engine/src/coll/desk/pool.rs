@@ -16,7 +16,7 @@ const DESKS: usize = 16;
 pub const WORLD_DESKS: u32 = 2;
 pub const SLOTS: usize = 8;
 /// The longest payload.
-pub const CELL: usize = 64 << 10;
+pub const CELL: usize = 128 << 10;
 
 /// A desk's words and short payloads. Only long payloads touch other pages.
 const TOP: usize = 4 << 10;
@@ -26,13 +26,13 @@ const FIRST_SLOT: usize = 2 * APART;
 const SLOT: usize = 2 * APART;
 const HEADER: usize = 16;
 /// The longest payload that lies in its slot, beside the header.
-const SHORT: usize = SLOT - HEADER;
+pub const SHORT: usize = SLOT - HEADER;
 const CELL_ROOM: usize = CELL + LINE;
 
 /// How much shared memory each rank sets aside for collectives. Pages that are not touched cost nothing.
 pub const COMMONS_SIZE: usize = (DESKS * (TOP + SLOTS * CELL_ROOM)).next_multiple_of(LARGEST_PAGE);
 
-/// The memory of one desk, whose owner alone writes it.
+/// The memory of one desk.
 #[derive(Clone)]
 pub struct Surface {
     top: Region,
@@ -47,34 +47,45 @@ impl Surface {
         Some(Surface { top: commons.part(number * TOP, TOP), cells })
     }
 
-    /// For the owner: makes room for a slot's payload. A long one starts at the same place in a cache line as the
-    /// address that it is copied from, which speeds up the copy.
-    ///
-    /// # Safety
-    /// As for [`payload`](Self::payload).
-    #[inline(always)]
-    pub unsafe fn place_payload(&self, slot: usize, len: usize, source: usize) -> Span<'_> {
-        if len > SHORT {
-            self.skew(slot).store((source % LINE) as u64, Relaxed);
-        }
-        // SAFETY: the caller gives the same promise.
-        unsafe { self.payload(slot, len) }
-    }
-
-    /// Where a slot's payload of `len` bytes lies.
+    /// For the owner: the place for a slot's payload. A long one lies in a cell of `host`, and starts at the same place
+    /// in a cache line as the address that it is copied from, which speeds up the copy.
     ///
     /// # Safety
     /// The protocol of [`slots`](super::slots) allows what is done with the bytes.
     #[inline(always)]
-    pub unsafe fn payload(&self, slot: usize, len: usize) -> Span<'_> {
+    pub unsafe fn place_for<'a>(
+        &'a self,
+        host: &'a Self,
+        slot: usize,
+        len: usize,
+        source: impl FnOnce() -> usize,
+    ) -> Span<'a> {
         let address = if len <= SHORT {
             self.top.address(FIRST_SLOT + slot * SLOT + HEADER, len)
         } else {
             assert!(len <= CELL);
-            self.cells.address(slot * CELL_ROOM + self.skew(slot).load(Relaxed) as usize, len)
+            host.cells.address(slot * CELL_ROOM + source() % LINE, len)
         };
         // SAFETY: the bytes are inside the mapping, and the caller answers for their use.
         unsafe { Span::new(address, len) }
+    }
+
+    /// For the owner: records where the payload was put. Readers poll this line, so it is written last.
+    #[inline(always)]
+    pub fn note_place(&self, slot: usize, payload: Span) {
+        if payload.len() > SHORT {
+            self.skew(slot).store(payload.address().addr() as u64, Relaxed);
+        }
+    }
+
+    /// Where a posted payload of `len` bytes lies.
+    ///
+    /// # Safety
+    /// As for [`place_for`](Self::place_for).
+    #[inline(always)]
+    pub unsafe fn payload<'a>(&'a self, host: &'a Self, slot: usize, len: usize) -> Span<'a> {
+        // SAFETY: the caller gives the same promise.
+        unsafe { self.place_for(host, slot, len, || self.skew(slot).load(Relaxed) as usize) }
     }
 
     /// Takes the place of a short payload.

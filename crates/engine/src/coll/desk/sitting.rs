@@ -2,11 +2,14 @@
 
 use std::future::poll_fn;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::fence;
 use std::task::Poll;
 
 use volley_datatype::Buffer;
+use volley_transport::shm::Bell;
 
+use super::pool::{SHORT, Surface};
 use super::slots::{Absence, ROUND};
 use super::{Desk, Slots};
 use crate::coll::signature::{SAME_ORDER, Signature};
@@ -15,6 +18,8 @@ use crate::{Error, ErrorClass, Result};
 
 /// A post that is about to come is awaited in a tight loop, since a turn of the progress loop would delay it.
 const SPINS: u32 = 32;
+/// Looking for a disagreement takes a cache line from the awaited member, so it is left to long waits.
+const POLLS_BEFORE_DOUBT: u32 = 256;
 
 /// Dropping it leaves all of the operation's steps, so an error on one rank holds up no other.
 pub struct Sitting<'a> {
@@ -41,7 +46,10 @@ impl<'a> Sitting<'a> {
     /// Waits until this member can post in `step`.
     #[inline(always)]
     pub fn room(&self, step: u64) -> impl Future<Output = ()> {
-        poll_fn(move |_| if self.desk.slots.has_room(self.start + step) { Poll::Ready(()) } else { Poll::Pending })
+        poll_fn(
+            #[inline(always)]
+            move |_| if self.desk.slots.has_room(self.start + step) { Poll::Ready(()) } else { Poll::Pending },
+        )
     }
 
     /// Where to write the `len` bytes of a post for which there is [`room`](Self::room), and that starts with the
@@ -50,43 +58,51 @@ impl<'a> Sitting<'a> {
     pub fn draft(&self, step: u64, len: usize, source: &Buffer, offset: usize) -> Span<'a> {
         let (slots, step) = (&self.desk.slots, self.start + step);
         debug_assert!(slots.has_room(step));
-        let source = source.as_contiguous().map_or(0, |start| start.addr() + offset);
+        let source = || source.as_contiguous().map_or(0, |start| start.addr() + offset);
         // SAFETY: every member has left the slot's last post, and none reads it again before the next.
-        unsafe { slots.own().place_payload(Slots::slot_of(step), len, source) }
+        unsafe { slots.own().place_for(self.host(self.desk.rank, step), Slots::slot_of(step), len, source) }
     }
 
     /// Publishes the draft.
     #[inline(always)]
-    pub fn post(&self, step: u64) {
+    pub fn post(&self, step: u64, draft: Span) {
+        self.desk.slots.own().note_place(Slots::slot_of(self.start + step), draft);
         self.desk.slots.post(self.start + step, self.signature.0);
         self.ring();
     }
 
     #[inline(always)]
     pub fn post_bytes(&self, step: u64, data: &Buffer, bytes: Range<usize>) {
-        self.draft(step, bytes.len(), data, bytes.start).pack_shared(data, bytes.start);
-        self.post(step);
+        let draft = self.draft(step, bytes.len(), data, bytes.start);
+        draft.pack_shared(data, bytes.start);
+        self.post(step, draft);
     }
 
     /// Waits for the posts of some members.
     #[inline(always)]
     pub fn arrival(&self, step: u64, mut members: impl Iterator<Item = u32>) -> impl Future<Output = Result<()>> {
-        let (step, mut awaited, mut is_first_poll) = (self.start + step, members.next(), true);
-        poll_fn(move |_| {
-            let mut spins = if is_first_poll && !self.desk.engine.patience.yields_at_once() { SPINS } else { 0 };
-            while let Some(member) = awaited {
-                match self.desk.slots.look(member, step) {
-                    Some(theirs) if theirs == self.signature.0 => awaited = members.next(),
-                    Some(theirs) => return Poll::Ready(Err(self.disagreement(member, theirs))),
-                    None if spins > 0 => {
-                        spins -= 1;
-                        std::hint::spin_loop();
+        let (step, mut awaited, mut polls) = (self.start + step, members.next(), 0u32);
+        poll_fn(
+            #[inline(always)]
+            move |_| {
+                let mut spins = if polls == 0 && !self.desk.engine.patience.yields_at_once() { SPINS } else { 0 };
+                while let Some(member) = awaited {
+                    match self.desk.slots.look(member, step) {
+                        Some(theirs) if theirs == self.signature.0 => awaited = members.next(),
+                        Some(theirs) => return Poll::Ready(Err(self.disagreement(member, theirs))),
+                        None if spins > 0 => {
+                            spins -= 1;
+                            std::hint::spin_loop();
+                        }
+                        None => {
+                            polls = polls.saturating_add(1);
+                            return self.keep_waiting(member, step, polls);
+                        }
                     }
-                    None => return self.keep_waiting(member, step, std::mem::take(&mut is_first_poll)),
                 }
-            }
-            Poll::Ready(Ok(()))
-        })
+                Poll::Ready(Ok(()))
+            },
+        )
     }
 
     /// Notes that the posts of all others have arrived, so they have left every earlier operation.
@@ -95,13 +111,40 @@ impl<'a> Sitting<'a> {
         self.desk.slots.all_have_reached(self.start);
     }
 
+    /// Notes that one other member's post has arrived.
+    #[inline(always)]
+    pub fn root_is_here(&self) {
+        if self.desk.size == 2 {
+            self.all_are_here();
+        }
+    }
+
     /// The `len` bytes of a post that has arrived, or of this member's own. Use them only until leaving the step.
     #[inline(always)]
     pub fn read(&self, member: u32, step: u64, len: usize) -> Span<'a> {
         let step = self.start + step;
         debug_assert!(self.desk.slots.look(member, step).is_some());
         // SAFETY: the owner does not write the slot again until our mark has passed the step.
-        unsafe { self.desk.slots.members()[member as usize].payload(Slots::slot_of(step), len) }
+        unsafe {
+            self.desk.slots.members()[member as usize].payload(self.host(member, step), Slots::slot_of(step), len)
+        }
+    }
+
+    /// In a team of two, each member now takes over the cell that it has read, whose lines are in its cache.
+    ///
+    /// Both must have posted `len` bytes in the step and read the other's. Their signatures matched, so both get here.
+    #[inline(always)]
+    pub fn trade_places(&self, step: u64, len: usize) {
+        if len > SHORT && self.desk.size == 2 {
+            let traded = &self.desk.traded;
+            traded.store(traded.load(Relaxed) ^ 1 << Slots::slot_of(self.start + step), Relaxed);
+        }
+    }
+
+    /// The desk that has the cell for a member's long payload.
+    #[inline(always)]
+    fn host(&self, member: u32, step: u64) -> &'a Surface {
+        &self.desk.slots.members()[(member ^ self.desk.traded.load(Relaxed) >> Slots::slot_of(step) & 1) as usize]
     }
 
     /// Ends this member's part in the steps below `step`, which is not the operation's end.
@@ -119,11 +162,15 @@ impl<'a> Sitting<'a> {
     }
 
     #[inline(never)]
-    fn keep_waiting(&self, member: u32, step: u64, is_first_poll: bool) -> Poll<Result<()>> {
+    fn keep_waiting(&self, member: u32, step: u64, polls: u32) -> Poll<Result<()>> {
         let slots = &self.desk.slots;
-        if is_first_poll {
-            slots.declare(self.start, self.signature.0);
+        let is_falling_asleep = self.desk.engine.bell.is_some_and(Bell::is_set);
+        if polls < POLLS_BEFORE_DOUBT && !is_falling_asleep {
+            return Poll::Pending;
         }
+        slots.declare(self.start, self.signature.0);
+        // Of two members that declare at once, one must see the other.
+        fence(SeqCst);
         match slots.absence(member, self.start, step, self.signature.0) {
             None => Poll::Pending,
             Some(Absence::WaitsAs(theirs)) => Poll::Ready(Err(self.disagreement(member, theirs))),

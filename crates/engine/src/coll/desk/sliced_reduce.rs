@@ -27,10 +27,11 @@ pub async fn reduce(
     let share = Pieces::for_all(input.len().div_ceil(members * unit) * unit, unit, desk.size);
     let (size, chunks) = (share.size, share.count);
     let slice = |chunk: u64, member: u32| {
-        let start = (chunk as usize * members + member as usize) * size;
+        let start =
+            if chunk < chunks { share.get(chunk).start * members + member as usize * size } else { input.len() };
         start.min(input.len())..(start + size).min(input.len())
     };
-    let place = |post, member, len| Span::block(post, member, size).part(0..len);
+    let place = |post, member, len| Span::split(post, member as usize * size).1.part(0..len);
     // Chunk c is posted in step c, reduced in step c + lag, and collected in step c + 2 lag.
     let lag = (Sitting::lead(desk) + u64::from(!desk.crowded)).min(chunks);
     let sitting = Sitting::new(desk, signature, chunks + 2 * lag);
@@ -44,9 +45,9 @@ pub async fn reduce(
         if step < chunks + lag {
             sitting.room(step).await;
             let post = sitting.draft(step, members * size, &input.into(), 0);
-            for member in desk.others() {
-                let operand = input.part(slice(step, member));
-                place(post, member, operand.len()).pack_shared(&operand.into(), 0);
+            for (first, end) in [(0, desk.rank), (desk.rank + 1, desk.size)] {
+                let operands = input.part(slice(step, first).start..slice(step, end).start);
+                place(post, first, operands.len()).pack_shared(&operands.into(), 0);
             }
             if let Some(bytes) = earlier.map(|chunk| slice(chunk, desk.rank)) {
                 let (own, posted) = (input.part(bytes.clone()), place(post, desk.rank, bytes.len()));
@@ -54,9 +55,11 @@ pub async fn reduce(
                     |member| if member == desk.rank { own } else { place(read(member), desk.rank, own.len()) };
                 let sum = output.map_or(posted, |output| output.part(bytes));
                 fold(reduction, desk.size, operand, sum)?;
-                posted.copy_from(sum);
+                if output.is_some() {
+                    posted.pack_shared(&sum.into(), 0);
+                }
             }
-            sitting.post(step);
+            sitting.post(step, post);
         }
         if let Some((output, chunk)) = output.zip(step.checked_sub(2 * lag)) {
             for member in desk.others() {

@@ -118,8 +118,11 @@ impl<W: Words + Clone, const SLOTS: usize> Slots<W, SLOTS> {
         self.own.store(Word::Mark, mark, Release);
     }
 
-    /// Tells the others what this member waits in, for operations in which all wait and nobody posts.
+    /// Tells the others what this member waits in, in case they all wait and nobody posts.
     pub fn declare(&self, start: u64, signature: u64) {
+        if self.own.load(Word::WaitingIn, Relaxed) == start {
+            return;
+        }
         // ORDERING(waiting): each pairs with an Acquire in `absence`, which then sees our earlier posts.
         self.own.store(Word::WaitingAs, signature, Release);
         self.own.store(Word::WaitingIn, start, Release);

@@ -27,6 +27,7 @@ pub async fn reduce(
     };
     let sitting = Sitting::new(desk, signature, pieces.count);
     let mut posted = if root == Some(desk.rank) { pieces.count } else { 0 };
+    let mut outcome = Ok(());
     for step in 0..pieces.count {
         sitting.leave_before(step);
         while posted < pieces.count.min(step + Sitting::lead(desk) + 1) {
@@ -38,9 +39,27 @@ pub async fn reduce(
         sitting.arrival(step, desk.others()).await?;
         sitting.all_are_here();
         let bytes = pieces.get(step);
-        let own = input.part(bytes.clone());
-        let operand = |member| if member == desk.rank { own } else { sitting.read(member, step, own.len()) };
-        fold(reduction, desk.size, operand, output.part(bytes))?;
+        // A rank whose operation fails still does its part, so that the members stay in step.
+        if let Err(error) =
+            combine(desk, &sitting, step, reduction, input.part(bytes.clone()), output.part(bytes.clone()))
+        {
+            outcome = Err(error);
+        }
+        if root.is_none() {
+            sitting.trade_places(step, bytes.len());
+        }
     }
-    Ok(())
+    outcome
+}
+
+/// Combines this member's operand with the others' posts of a step.
+#[inline(always)]
+pub fn combine(desk: &Desk, sitting: &Sitting, step: u64, reduction: &Reduction, own: Span, out: Span) -> Result<()> {
+    fold(
+        reduction,
+        desk.size,
+        #[inline(always)]
+        move |member| if member == desk.rank { own } else { sitting.read(member, step, own.len()) },
+        out,
+    )
 }

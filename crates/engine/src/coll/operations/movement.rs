@@ -4,7 +4,9 @@ use volley_datatype::Buffer;
 
 use super::boxed;
 use crate::coll::call::Call;
-use crate::coll::signature::Kind;
+use crate::coll::desk::Desk;
+use crate::coll::signature::{Kind, Signature};
+use crate::coll::span::Span;
 use crate::coll::{Blocks, Operation, across, desk, messages, tiered};
 use crate::{PROC_NULL, Result};
 
@@ -13,6 +15,11 @@ pub struct Barrier;
 impl Operation for Barrier {
     fn kind(&self) -> Kind {
         Kind::Barrier
+    }
+
+    #[inline(always)]
+    fn short_cut(&self, desk: &Desk, signature: Signature) -> Option<Result<()>> {
+        Some(desk::short::barrier(desk, signature))
     }
 
     #[inline(always)]
@@ -33,6 +40,11 @@ pub struct Bcast {
 impl Operation for Bcast {
     fn kind(&self) -> Kind {
         Kind::Bcast
+    }
+
+    #[inline(always)]
+    fn short_cut(&self, desk: &Desk, signature: Signature) -> Option<Result<()>> {
+        desk::short::bcast(desk, signature, Span::of(&self.data)?, self.root as u32)
     }
 
     fn root(&self) -> i32 {

@@ -5,7 +5,7 @@ use volley_datatype::Buffer;
 use super::boxed;
 use crate::coll::call::Call;
 use crate::coll::desk::Desk;
-use crate::coll::signature::Kind;
+use crate::coll::signature::{Kind, Signature};
 use crate::coll::span::{Packed, Span};
 use crate::coll::{Operation, Reduction, across, desk, messages, tiered};
 use crate::{Result, Runner};
@@ -18,11 +18,11 @@ pub struct Allreduce {
 }
 
 impl Allreduce {
-    /// The desk and the operands, if nothing need be packed or composed.
+    /// The operands as a desk takes them, unless they must be packed. Without a `root`, every rank gets the result.
     #[inline(always)]
-    fn short_cut<'a>(&self, call: &Call<'a>) -> Option<(&'a Desk, Span<'_>, Span<'_>)> {
-        let desk = call.sole_desk().filter(|desk| desk.can_hold(&self.reduction))?;
-        Some((desk, Span::of(&self.input)?, Span::of(&self.output)?))
+    fn for_desk(&self, desk: &Desk, root: Option<u32>) -> Option<(Span<'_>, Option<Span<'_>>)> {
+        let (input, output) = (Span::of(&self.input)?, Span::of(&self.output)?);
+        desk.can_hold(&self.reduction).then_some((input, root.is_none_or(|root| root == desk.rank()).then_some(output)))
     }
 
     /// The operands without their gaps.
@@ -30,15 +30,13 @@ impl Allreduce {
         Ok((Packed::input(&self.input)?, Packed::output(&self.output)?))
     }
 
-    /// Without a `root`, every rank gets the result.
     #[inline(always)]
     async fn reduce(&self, call: &Call<'_>, root: Option<i32>) -> Result<()> {
-        let Some((desk, input, output)) = self.short_cut(call) else {
-            return boxed(|| self.reduce_anyhow(call, root)).await;
-        };
-        let root = root.map(|root| root as u32);
-        let output = root.is_none_or(|root| root == call.comm.rank()).then_some(output);
-        desk::reduce(desk, call.signature, &self.reduction, (input, output), root).await
+        let member = root.map(|root| root as u32);
+        match call.sole_desk().and_then(|desk| Some((desk, self.for_desk(desk, member)?))) {
+            Some((desk, operands)) => desk::reduce(desk, call.signature, &self.reduction, operands, member).await,
+            None => boxed(|| self.reduce_anyhow(call, root)).await,
+        }
     }
 
     async fn reduce_anyhow(&self, call: &Call<'_>, root: Option<i32>) -> Result<()> {
@@ -60,6 +58,11 @@ impl Operation for Allreduce {
         Kind::Allreduce
     }
 
+    #[inline(always)]
+    fn short_cut(&self, desk: &Desk, signature: Signature) -> Option<Result<()>> {
+        desk::short::reduce(desk, signature, &self.reduction, self.for_desk(desk, None)?, None)
+    }
+
     fn runner(&self) -> Runner {
         self.reduction.runner()
     }
@@ -79,6 +82,12 @@ pub struct Reduce {
 impl Operation for Reduce {
     fn kind(&self) -> Kind {
         Kind::Reduce
+    }
+
+    #[inline(always)]
+    fn short_cut(&self, desk: &Desk, signature: Signature) -> Option<Result<()>> {
+        let root = Some(self.root as u32);
+        desk::short::reduce(desk, signature, &self.operands.reduction, self.operands.for_desk(desk, root)?, root)
     }
 
     fn root(&self) -> i32 {
