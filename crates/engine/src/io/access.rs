@@ -1,5 +1,6 @@
 //! Reads and writes, alone and collective.
 
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -28,8 +29,22 @@ pub struct Access {
 
 impl File {
     /// Carries out an access, and returns how many bytes it moved. Only a read at the end of the file is short.
+    #[inline(always)]
     pub fn transfer(&self, access: &Access) -> Result<usize> {
-        self.transfer_alone(access, self.repeats_write(access))
+        let Access { direction, region, data, atomic } = access;
+        let is_plain = region.is_contiguous() && region.len > 0 && !atomic && !self.storage.always_locks;
+        // A short cut to the system call: each frame that is open across one costs a mispredicted return.
+        let Some(start) = data.as_contiguous().filter(|_| is_plain) else {
+            return self.transfer_alone(access, self.repeats_write(access));
+        };
+        let (at, len) = (region.bounds.start, region.len);
+        // SAFETY: the buffer's maker vouches for its memory.
+        unsafe {
+            match direction {
+                Direction::Read => self.storage.read_run(slice::from_raw_parts_mut(start, len), at),
+                Direction::Write => self.storage.write_run(slice::from_raw_parts(start, len), at).map(|()| len),
+            }
+        }
     }
 
     /// Whether the access rewrites dirty pages, which is worth knowing where calls are short or compete.

@@ -130,7 +130,9 @@ impl File {
         let flushed = self.agree(if is_flushed { Ok(()) } else { self.storage.sync() }).await;
         self.shared_pointer.free().await?;
         if self.mode.deletes_on_close {
-            self.on_first_rank(|| delete(&self.absolute_path)).await?;
+            // Another group that has the file open in this mode may have been quicker.
+            let is_gone = |error: Error| if error.class() == ErrorClass::NoSuchFile { Ok(()) } else { Err(error) };
+            self.on_first_rank(|| delete(&self.absolute_path).or_else(is_gone)).await?;
         }
         flushed
     }
@@ -221,23 +223,29 @@ impl File {
         self.state.lock().view.origin()
     }
 
+    #[inline(always)]
     pub(super) fn require_readable(&self) -> Result<()> {
         self.require(self.mode.reads, ErrorClass::Access, "only for writing", "open it with MPI_MODE_RDWR")
     }
 
+    #[inline(always)]
     pub(super) fn require_writable(&self) -> Result<()> {
         self.require(self.mode.writes, ErrorClass::ReadOnly, "only for reading", "open it with MPI_MODE_RDWR")
     }
 
+    #[inline(always)]
     pub(super) fn require_random_access(&self) -> Result<()> {
         let cure = "use only the _shared and _ordered reads and writes, or leave out MPI_MODE_SEQUENTIAL";
         self.require(!self.mode.sequential, ErrorClass::UnsupportedOperation, "only for sequential access", cure)
     }
 
+    #[inline(always)]
     fn require(&self, allowed: bool, class: ErrorClass, purpose: &str, cure: &str) -> Result<()> {
-        if allowed {
-            return Ok(());
-        }
-        Err(Error::new(class, format!("\"{}\" is open {purpose}", self.path().display())).with_cure(cure))
+        if allowed { Ok(()) } else { Err(self.wrong_mode(class, purpose, cure)) }
+    }
+
+    #[cold]
+    fn wrong_mode(&self, class: ErrorClass, purpose: &str, cure: &str) -> Error {
+        Error::new(class, format!("\"{}\" is open {purpose}", self.path().display())).with_cure(cure)
     }
 }

@@ -18,6 +18,7 @@ pub enum Whence {
     End,
 }
 
+#[inline(always)]
 fn moved(from: u64, offset: i64) -> Result<u64> {
     (from as i64).checked_add(offset).and_then(|position| u64::try_from(position).ok()).ok_or_else(|| {
         let position = i128::from(from) + i128::from(offset);
@@ -27,17 +28,20 @@ fn moved(from: u64, offset: i64) -> Result<u64> {
 }
 
 impl State {
+    #[inline(always)]
     fn access(&self, direction: Direction, position: u64, data: Buffer) -> Result<Access> {
         Ok(Access { direction, region: self.view.region(position, data.len())?, data, atomic: self.atomic })
     }
 }
 
 impl File {
+    #[inline(always)]
     fn allow(&self, direction: Direction) -> Result<()> {
         if direction == Direction::Read { self.require_readable() } else { self.require_writable() }
     }
 
     /// An access at an offset in the view, or else at this rank's pointer.
+    #[inline(always)]
     pub fn access(&self, direction: Direction, offset: Option<i64>, data: Buffer) -> Result<Access> {
         self.allow(direction)?;
         self.require_random_access()?;

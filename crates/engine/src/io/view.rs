@@ -45,6 +45,7 @@ impl View {
     }
 
     /// How many etypes `len` bytes are.
+    #[inline(always)]
     pub(super) fn etypes_in(&self, len: usize) -> Result<u64> {
         let size = self.etype_size;
         match len.checked_div(size) {
@@ -59,6 +60,7 @@ impl View {
     }
 
     /// Where `len` bytes lie, from the etype at `position` on.
+    #[inline(always)]
     pub(super) fn region(&self, position: u64, len: usize) -> Result<Region> {
         if len == 0 {
             return Ok(Region::contiguous(0..0));
@@ -73,20 +75,30 @@ impl View {
         })
     }
 
+    #[inline(always)]
     fn locate(&self, position: u64, len: usize) -> Option<Region> {
         let skip = usize::try_from(position).ok()?.checked_mul(self.etype_size)?;
         let end = skip.checked_add(len)?;
-        let place = |displacement: isize| u64::try_from((self.origin() as i64).checked_add(displacement as i64)?).ok();
-        let (layout, tile) = (&self.layout, self.layout.span(1).ok()?);
-        if layout.is_contiguous() {
-            let end = place(tile.start.checked_add_unsigned(end)?)?;
-            return Some(Region::contiguous(end - len as u64..end));
+        if !self.layout.is_contiguous() {
+            return self.locate_in_tiles(skip..end);
         }
+        let end = self.place(self.layout.span(1).ok()?.start.checked_add_unsigned(end)?)?;
+        Some(Region::contiguous(end - len as u64..end))
+    }
+
+    /// The place in the file of a displacement in the view, if there can be one.
+    #[inline(always)]
+    fn place(&self, displacement: isize) -> Option<u64> {
+        u64::try_from((self.origin() as i64).checked_add(displacement as i64)?).ok()
+    }
+
+    fn locate_in_tiles(&self, Range { start: skip, end }: Range<usize>) -> Option<Region> {
+        let (layout, tile, len) = (&self.layout, self.layout.span(1).ok()?, end - skip);
         let tiles = end.div_ceil(layout.size());
         let span = layout.span(tiles).ok()?;
         let tiles_ascend = layout.extent() >= tile.len() as isize || skip / layout.size() + 1 == tiles;
         let mut region = Region {
-            bounds: place(span.start)?..place(span.end)?,
+            bounds: self.place(span.start)?..self.place(span.end)?,
             len,
             ascends: self.tile_ascends && tiles_ascend,
             tiling: Some(Tiling { origin: self.origin(), layout: layout.clone(), skip }),

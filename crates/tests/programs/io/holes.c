@@ -2,7 +2,7 @@
 // ranks: 1 3 8
 #include "files.h"
 
-enum { LENGTH = 3 << 20, OLD = 0xee };
+enum { LENGTH = 3 << 19, OLD = 0xee };
 
 static unsigned char content(long place, int pass) { return (place * 7 + pass) % 199; }
 

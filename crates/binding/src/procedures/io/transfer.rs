@@ -18,6 +18,7 @@ pub(super) enum Position {
 }
 
 /// The data as the file holds it, and the conversion that owns that memory, if any.
+#[inline(always)]
 fn prepare(file: &File, direction: Direction, items: Items) -> Result<(Buffer, Option<Box<Conversion>>)> {
     let conversion = match file.representation() {
         Representation::Native | Representation::Internal => None,
@@ -30,10 +31,12 @@ fn prepare(file: &File, direction: Direction, items: Items) -> Result<(Buffer, O
     }
 }
 
+#[inline(always)]
 fn conclude(conversion: Option<Box<Conversion>>, moved: usize) -> Result<Status> {
     Ok(Status { bytes: conversion.map_or(Ok(moved), |conversion| conversion.finish(moved))?, ..Status::EMPTY })
 }
 
+#[inline(always)]
 fn place(file: &File, direction: Direction, position: Position, data: Buffer) -> Result<Access> {
     match position {
         Position::At(offset) => Ok(file.inner.access(direction, Some(offset), data)?),

@@ -49,6 +49,7 @@ impl FileSystem {
 
 pub(super) struct Storage {
     file: fs::File,
+    is_readable: bool,
     pub path: PathBuf,
     pub file_system: FileSystem,
     /// The size in which the file system likes to be written.
@@ -74,9 +75,9 @@ impl Storage {
         let permissions = Mode::from_raw_mode(permissions.unwrap_or(0));
         let open_for = |access| retry_on_intr(|| open(path, flags | access, permissions));
         // A mapping needs the right to read, even if it is only written.
-        let (file, is_mappable) = match open_for(if mode.writes { OFlags::RDWR } else { OFlags::RDONLY }) {
+        let (file, is_readable) = match open_for(if mode.writes { OFlags::RDWR } else { OFlags::RDONLY }) {
             Err(Errno::ACCESS) if !mode.reads => (open_for(OFlags::WRONLY)?, false),
-            opened => (opened?, mode.writes),
+            opened => (opened?, true),
         };
         let status = fstat(&file)?;
         let file_system = match FileType::from_raw_mode(status.st_mode) {
@@ -86,12 +87,13 @@ impl Storage {
         };
         Ok(Storage {
             file: file.into(),
+            is_readable,
             path: path.into(),
             file_system,
             block_size: (status.st_blksize as usize).max(1),
             always_locks: false,
             lock_holder: Mutex::default(),
-            mapped: (is_mappable && file_system == FileSystem::Local).then(Mutex::default),
+            mapped: (mode.writes && is_readable && file_system == FileSystem::Local).then(Mutex::default),
         })
     }
 
@@ -101,12 +103,8 @@ impl Storage {
 
     pub fn size(&self) -> Result<u64> {
         // Taking a lock makes this host ask the server again.
-        let _lock = self.lock(&(0..1), !self.is_readable(), false)?;
+        let _lock = self.lock(&(0..1), !self.is_readable, false)?;
         Ok(self.file.metadata().map_err(self.failed("find the size of"))?.len())
-    }
-
-    fn is_readable(&self) -> bool {
-        rustix::fs::fcntl_getfl(&self.file).is_ok_and(|flags| !flags.contains(OFlags::WRONLY))
     }
 
     pub fn set_size(&self, size: u64) -> Result<()> {

@@ -22,7 +22,7 @@ impl FileSystem {
 
     /// The widest gap that is cheaper to read than to skip with another call.
     pub fn widest_gap(self) -> u64 {
-        if self == FileSystem::Local { 4 << 10 } else { 64 << 10 }
+        if self == FileSystem::Local { 12 << 10 } else { 64 << 10 }
     }
 }
 
@@ -70,12 +70,14 @@ impl Storage {
     }
 
     fn write_part(&self, region: &Region, offset: usize, data: &[u8], repeats: bool) -> io::Result<()> {
-        if region.is_contiguous() {
-            return self.file.write_all_at(data, region.bounds.start + offset as u64);
-        }
         for_each_batch(region, offset..offset + data.len(), |runs, batch| {
             self.write_batch(runs, &data[batch], repeats).map(|()| true)
         })
+    }
+
+    #[inline(always)]
+    pub fn write_run(&self, data: &[u8], at: u64) -> Result<()> {
+        self.file.write_all_at(data, at).map_err(self.failed("write to"))
     }
 
     /// Writes packed data to its runs.
@@ -119,9 +121,6 @@ impl Storage {
     }
 
     fn read_part(&self, region: &Region, offset: usize, out: &mut [u8], sieve: &mut Vec<u8>) -> io::Result<usize> {
-        if region.is_contiguous() {
-            return self.read_at(out, region.bounds.start + offset as u64);
-        }
         let mut done = 0;
         for_each_batch(region, offset..offset + out.len(), |runs, batch| {
             done += self.read_batch(runs, &mut out[batch.clone()], sieve)?;
@@ -165,10 +164,12 @@ impl Storage {
     }
 
     /// Fills `out`, or as much of it as the file has.
+    #[inline(always)]
     pub fn read_run(&self, out: &mut [u8], at: u64) -> Result<usize> {
         self.read_at(out, at).map_err(self.failed("read from"))
     }
 
+    #[inline(always)]
     fn read_at(&self, out: &mut [u8], at: u64) -> io::Result<usize> {
         let mut done = 0;
         while done < out.len() {
