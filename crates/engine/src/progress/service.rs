@@ -76,7 +76,11 @@ fn serve(engine: &Engine, node: &Node, stop: &AtomicBool) {
 
 fn receive_visitor(engine: &Engine, node: &Node) -> io::Result<()> {
     if node.await_visit()? == Visit::Urged {
-        advance_until_quiet(engine, LINGER, || true);
+        let start = Instant::now();
+        if !advance_until_quiet(engine, LINGER, || start.elapsed() < LONGEST_STINT) {
+            // A neighbour may be waiting for memory. Our own call queues behind its request.
+            node.urge(node.own_seat());
+        }
     }
     Ok(())
 }

@@ -17,6 +17,8 @@ const PIECES: usize = 1024;
 const LONGEST_CALL: usize = 1 << 30;
 /// The origin's data is packed in parts of this size if it has gaps.
 const STAGED_PART: usize = 256 << 10;
+/// An update copies this much out and back at a time.
+const UPDATED_PART: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Direction {
@@ -108,6 +110,10 @@ impl Memory for Across<'_> {
 
     fn in_place(&self) -> Option<*mut u8> {
         None
+    }
+
+    fn part(&self) -> usize {
+        UPDATED_PART
     }
 
     fn read(&self, at: usize, out: &mut [u8]) -> io::Result<()> {

@@ -6,8 +6,13 @@
 use volley_datatype::{Op, Predefined, copy_bytes};
 
 use super::shared::Control;
-use super::update::Update;
+use super::update::{PART, Update};
 use super::window::Window;
+
+/// The end of what a program has just written is still in the first-level cache, so a put copies that first.
+const WARM_TAIL: usize = 24 << 10;
+/// Past this length, that saves nothing worth a second copy.
+const LONGEST_CACHED: usize = 256 << 10;
 
 impl Window {
     #[inline(always)]
@@ -24,7 +29,15 @@ impl Window {
     pub unsafe fn put_at_once(&self, origin: *const u8, len: usize, rank: i32, displacement: isize) -> bool {
         let Some((target, _)) = self.mapped_bytes(rank, displacement, len) else { return false };
         // SAFETY: the target's bytes are in its window.
-        unsafe { copy_bytes(origin, target, len) };
+        unsafe {
+            if (2 * WARM_TAIL..LONGEST_CACHED).contains(&len) {
+                let head = len - WARM_TAIL;
+                target.add(head).copy_from(origin.add(head), WARM_TAIL);
+                target.copy_from(origin, head);
+            } else {
+                copy_bytes(origin, target, len);
+            }
+        }
         self.note_stores();
         true
     }
@@ -39,20 +52,33 @@ impl Window {
         true
     }
 
+    /// Updates `count` elements with no gaps between them.
+    ///
     /// # Safety
-    /// `result` holds one element, and so does `operand` unless `op` is [`Op::NoOp`].
+    /// `result` holds so many, and so does `operands` unless `op` is [`Op::NoOp`].
     #[inline(always)]
-    pub unsafe fn fetch_and_op_at_once(
+    pub unsafe fn accumulate_at_once(
         &self,
-        (op, element): (Op, Predefined),
-        operand: *const u8,
-        result: *mut u8,
+        (op, element, count): (Op, Predefined, usize),
+        operands: *const u8,
+        result: Option<*mut u8>,
         rank: i32,
         displacement: isize,
     ) -> bool {
-        let Some((target, control)) = self.mapped_bytes(rank, displacement, element.size()) else { return false };
-        // SAFETY: the target's element is in its window.
-        Update::new(Some(op), element, true)
-            .is_some_and(|update| unsafe { update.try_atomic(control, target, operand, result) })
+        let len = count.saturating_mul(element.size());
+        let Some((target, control)) = self.mapped_bytes(rank, displacement, len) else { return false };
+        let Some(update) = Update::new(Some(op), element, result.is_some()) else { return false };
+        if count == 1 {
+            // SAFETY: the target's element is in its window.
+            return unsafe { update.try_atomic(control, target, operands, result.unwrap_or_default()) };
+        }
+        let is_one_part = result.is_none() && element.is_contiguous() && (1..=PART).contains(&len);
+        if is_one_part {
+            let _inside = control.enter_alone();
+            // SAFETY: the target's elements are in its window, and the gate keeps other updates away from them.
+            unsafe { update.combine(target, operands, len) };
+            self.note_stores();
+        }
+        is_one_part
     }
 }

@@ -10,7 +10,7 @@ use volley_datatype::{Buffer, Kernel, Op, Predefined};
 use super::shared::Control;
 
 /// The most bytes that are updated in one stay inside the gate.
-const PART: usize = 64 << 10;
+pub const PART: usize = 256 << 10;
 /// The most that a stay handles if data must be staged, so that the copies remain in the first-level cache.
 const STAGED_PART: usize = 16 << 10;
 
@@ -21,9 +21,7 @@ pub trait Memory {
     /// The address of the bytes, if this process can reach them and they have no gaps.
     fn in_place(&self) -> Option<*mut u8>;
     /// How many bytes to copy at a time.
-    fn part(&self) -> usize {
-        PART
-    }
+    fn part(&self) -> usize;
     fn read(&self, at: usize, out: &mut [u8]) -> Result<(), Self::Error>;
     fn write(&self, at: usize, data: &mut [u8]) -> Result<(), Self::Error>;
 }
@@ -198,7 +196,7 @@ impl Update {
     ///
     /// # Safety
     /// `values` is valid for these bytes, and `operand` for their operands.
-    unsafe fn combine(self, values: *mut u8, operand: *const u8, len: usize) -> bool {
+    pub unsafe fn combine(self, values: *mut u8, operand: *const u8, len: usize) -> bool {
         // SAFETY: the caller vouches for both pointers.
         unsafe {
             match self.op {

@@ -1,6 +1,7 @@
 // Updates of every size and route, from all ranks and threads, are atomic with each other.
 // ranks: 2 3
 // env: VOLLEY_DIRECT_WINDOWS=false
+// env: MIXED=1
 // env: VOLLEY_SINGLE_COPY=false
 // env: VOLLEY_YIELD_WHEN_IDLE=false VOLLEY_SPIN_MICROS=0
 #include "window.h"

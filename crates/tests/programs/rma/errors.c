@@ -95,6 +95,8 @@ static void bad_windows(void) {
     MPI_Aint too_much = rank == size - 1 ? (MPI_Aint)1 << 60 : 8;
     CHECK_ERROR(MPI_Win_allocate(too_much, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_NO_MEM);
     CHECK_ERROR(MPI_Win_allocate_shared(too_much, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_NO_MEM);
+    if (!world_shares_memory())
+        CHECK_ERROR(MPI_Win_allocate_shared(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_RMA_SHARED);
     CHECK_ERROR(MPI_Alloc_mem(INTPTR_MAX, MPI_INFO_NULL, &base), MPI_ERR_NO_MEM);
     CHECK_ERROR(MPI_Free_mem(room), MPI_ERR_BASE);
     MPI_Alloc_mem(8, MPI_INFO_NULL, &base), MPI_Free_mem(base);

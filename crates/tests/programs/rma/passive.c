@@ -1,6 +1,7 @@
 // Locks exclude and are fair, and operations complete exactly once whether their target polls or computes.
 // ranks: 2 4
 // env: VOLLEY_DIRECT_WINDOWS=false
+// env: MIXED=1
 // env: VOLLEY_SINGLE_COPY=false
 // env: VOLLEY_YIELD_WHEN_IDLE=false VOLLEY_SPIN_MICROS=0
 #include "window.h"
@@ -77,6 +78,32 @@ static void writer_is_served(Window w) {
     }
 }
 
+/* Rank 0 computes, and the others keep its service thread busy, while the last rank maps memory that is new to it. */
+static void busy_target_lends_memory(void) {
+    Window w = open_window(DYNAMIC_HEAP, 2 * sizeof(int));
+    MPI_Aint address = 0;
+    int *fresh = NULL;
+    if (rank == 0) {
+        MPI_Alloc_mem(256 << 20, MPI_INFO_NULL, &fresh), MPI_Win_attach(w.win, fresh, sizeof(int));
+        MPI_Get_address(fresh, &address);
+    }
+    MPI_Bcast(&address, 1, MPI_AINT, 0, MPI_COMM_WORLD);
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, w.win);
+    if (rank == 0) {
+        while (!__atomic_load_n((int *)w.memory + FLAG, __ATOMIC_ACQUIRE)) continue;
+    } else if (rank == size - 1) {
+        for (int round = 0; round < ROUNDS; round++) fetch(w, 0, FLAG);
+        MPI_Put(&one, 1, MPI_INT, 0, address, 1, MPI_INT, w.win);
+        MPI_Win_flush(0, w.win);
+        MPI_Accumulate(&one, 1, MPI_INT, AT(0, FLAG), 1, MPI_INT, MPI_SUM, w.win);
+    } else {
+        while (!fetch(w, 0, FLAG)) continue;
+    }
+    MPI_Win_unlock_all(w.win);
+    close_window(w);
+    if (rank == 0) CHECK(*fresh == 1), MPI_Free_mem(fresh);
+}
+
 int main(void) {
     start();
     void (*tests[])(Window) = {target_computes, target_comes_and_goes, locks_exclude, writer_is_served};
@@ -86,5 +113,6 @@ int main(void) {
             tests[test](w);
             close_window(w);
         }
+    busy_target_lends_memory();
     return MPI_Finalize();
 }

@@ -1,6 +1,7 @@
 // Random operations with random layouts on both sides, in every kind of epoch, agree with a serial model.
 // ranks: 1 2 3
 // env: VOLLEY_DIRECT_WINDOWS=false
+// env: MIXED=1
 // env: VOLLEY_SINGLE_COPY=false
 // env: VOLLEY_YIELD_WHEN_IDLE=false VOLLEY_SPIN_MICROS=0
 #include "window.h"
@@ -27,10 +28,10 @@ typedef struct {
 static void draw_layout(Layout *l, MPI_Datatype element, int width, int n) {
     static int lengths[MOST];
     static MPI_Aint starts[MOST];
-    int shape = draw(4), block = 1, blocks = 0;
+    int shape = draw(3) ? draw(4) : 0, block = 1, blocks = 0;
     l->shift = draw(2) ? draw(32) : 8 * draw(4), l->count = 1;
     if (shape == 0) {
-        MPI_Type_contiguous(1, element, &l->type);
+        l->type = element;
         l->count = n;
         for (int i = 0; i < n; i++) l->place[i] = l->shift + i * width;
     } else if (shape == 1) { /* backwards from the end */
@@ -91,7 +92,9 @@ static void operate(Window w, int origin, int target, int at, int verb, int kind
     if (origin == rank && verb == GET) MPI_Get(FETCHED, REMOTE, w.win);
     if (origin == rank && verb == ACCUMULATE) MPI_Accumulate(OWN, REMOTE, op, w.win);
     if (origin == rank && verb == GET_ACCUMULATE) MPI_Get_accumulate(OWN, FETCHED, REMOTE, op, w.win);
-    MPI_Type_free(&own.type), MPI_Type_free(&fetched.type), MPI_Type_free(&remote.type);
+    Layout *layouts[] = {&own, &fetched, &remote};
+    for (int i = 0; i < 3; i++)
+        if (layouts[i]->type != element) MPI_Type_free(&layouts[i]->type);
 }
 
 int main(void) {

@@ -3,6 +3,11 @@
 
 enum { HEAP, ALLOC_MEM, ALLOCATED, SHARED, DYNAMIC_HEAP, DYNAMIC_ALLOC_MEM, KINDS };
 
+/* With MIXED set, odd ranks use messages only, as if they were on other nodes. */
+__attribute__((constructor)) static void mix_routes(void) {
+    if (getenv("MIXED") && atoi(getenv("PMI_RANK")) % 2) setenv("VOLLEY_DIRECT_WINDOWS", "false", 1);
+}
+
 typedef struct {
     int kind;
     MPI_Win win;

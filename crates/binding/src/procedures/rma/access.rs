@@ -124,6 +124,27 @@ pub fn get(
 }
 pub use self::get as rget;
 
+/// The short cut, if all sides are the same array of a predefined type. Only `MPI_NO_OP` has no `origin`.
+#[inline(always)]
+fn accumulate_at_once(
+    win: &Win,
+    origin: Option<Items>,
+    result: Option<Items>,
+    target: Remote,
+    op: volley_datatype::Op,
+) -> bool {
+    let is_plain = |side: Option<Items>| side.is_none_or(|items| plain_len(items, target).is_some());
+    let Some(element) = target.datatype.as_predefined().filter(|_| is_plain(origin) && is_plain(result)) else {
+        return false;
+    };
+    let (operands, result) = (origin.map(|items| items.base).unwrap_or_default(), result.map(|items| items.base));
+    // SAFETY: the standard has the caller give valid buffers.
+    unsafe {
+        win.inner.accumulate_at_once((op, element, target.count), operands, result, target.rank, target.displacement)
+    }
+}
+
+#[inline(always)]
 pub fn accumulate(
     origin_addr: Items,
     target_rank: i32,
@@ -136,11 +157,15 @@ pub fn accumulate(
 ) -> Result {
     let (target, op) = (remote(target_rank, target_disp, target_count, target_datatype)?, predefined(op)?);
     ensure!(op != volley_datatype::Op::NoOp, ERR_OP, "MPI_NO_OP is only for calls that fetch"; "use MPI_Get_accumulate");
+    if accumulate_at_once(win, Some(origin_addr), None, target, op) {
+        return run(win, launch, |_| Ok(volley_engine::Request::DONE));
+    }
     let origin = elements(origin_addr, target)?;
     run(win, launch, |finish| win.inner.accumulate(&origin, None, target, op, finish))
 }
 pub use self::accumulate as raccumulate;
 
+#[inline(always)]
 pub fn get_accumulate(
     origin_addr: Later<Items>,
     result_addr: Items,
@@ -153,7 +178,11 @@ pub fn get_accumulate(
     launch: Launch,
 ) -> Result {
     let (target, op) = (remote(target_rank, target_disp, target_count, target_datatype)?, predefined(op)?);
-    let origin = if op == volley_datatype::Op::NoOp { Buffer::EMPTY } else { elements(origin_addr.get()?, target)? };
+    let origin = (op != volley_datatype::Op::NoOp).then(|| origin_addr.get()).transpose()?;
+    if accumulate_at_once(win, origin, Some(result_addr), target, op) {
+        return run(win, launch, |_| Ok(volley_engine::Request::DONE));
+    }
+    let origin = origin.map_or(Ok(Buffer::EMPTY), |origin| elements(origin, target))?;
     let result = elements(result_addr, target)?;
     run(win, launch, |finish| win.inner.accumulate(&origin, Some(&result), target, op, finish))
 }
@@ -174,7 +203,7 @@ pub fn fetch_and_op(
     let result = result_addr.items(1, datatype)?;
     if let Some(element) = datatype.map.as_predefined()
         // SAFETY: the standard has the caller give valid buffers.
-        && unsafe { win.inner.fetch_and_op_at_once((op, element), origin.base, result.base, target_rank, target_disp) }
+        && unsafe { win.inner.accumulate_at_once((op, element, 1), origin.base, Some(result.base), target_rank, target_disp) }
     {
         return Ok(());
     }
