@@ -62,8 +62,8 @@ impl Network {
     }
 
     /// The most payload bytes that the very next frame can hold if it goes to `peer`; at least `max_payload`.
-    pub fn next_max_payload(&self, peer: Peer) -> usize {
-        self.near.as_ref().and_then(|near| near.roomier_payload(peer)).unwrap_or(self.max_payload)
+    pub fn next_max_payload(&mut self, peer: Peer) -> usize {
+        self.near.as_mut().and_then(|near| near.roomier_payload(peer)).unwrap_or(self.max_payload)
     }
 
     /// Sends a frame whose `len` payload bytes `fill` writes. Returns false, having done nothing, if there is no room.

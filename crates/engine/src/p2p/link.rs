@@ -43,6 +43,8 @@ pub struct Link {
     pub listed: bool,
     /// Transfers that cannot end unless the peer makes progress.
     pub handshakes: usize,
+    /// How long `bulk` has waited for a buffer from the peer.
+    pub turns_waited: u8,
     /// Leaves in order, which keeps messages from overtaking each other.
     pub backlog: VecDeque<Outgoing>,
     /// Matched sends with data left. They yield to the backlog, so a long message delays no short one.

@@ -16,6 +16,9 @@ use crate::{Request, Result, Status};
 /// Cutting a message once more costs about as much as copying this many bytes.
 const FRAME_COST: usize = 2048;
 
+/// About as long as the peer takes to write a piece.
+const TURNS_FOR_A_BUFFER: u8 = 100;
+
 /// How much of a message to put in one frame.
 fn piece_size(length: usize, pace: Pace) -> usize {
     match pace {
@@ -151,6 +154,9 @@ impl Messaging {
             return;
         }
         let Some(&index) = self.links.get(peer).bulk.front() else { return };
+        if self.awaits_buffer(peer) {
+            return;
+        }
         // One piece a turn: in an exchange, each piece that is read then frees the buffer for one to be written.
         let Slot { partner, length, .. } = self.requests[index];
         self.send_piece(index, Header::bare(wire::DATA, partner), length);
@@ -158,6 +164,23 @@ impl Messaging {
             self.links.get(peer).bulk.pop_front();
             self.finish_transfer(index);
         }
+    }
+
+    /// In an exchange, the peer's next piece brings a buffer that is several times quicker to fill than its queue,
+    /// and is worth a short wait. After a wait in vain there is no other until such a buffer turns up.
+    fn awaits_buffer(&mut self, peer: Peer) -> bool {
+        let has_buffer = self.network.next_max_payload(peer) > self.network.max_payload();
+        let link = self.protocol.links.get(peer);
+        if has_buffer {
+            link.turns_waited = 0;
+        }
+        let waits = !has_buffer && link.handshakes > link.bulk.len() && link.turns_waited < TURNS_FOR_A_BUFFER;
+        if waits {
+            link.turns_waited += 1;
+            // Nobody would wake a process that went to sleep now.
+            self.protocol.events += 1;
+        }
+        waits
     }
 
     /// Returns whether the envelope and all that travels unasked have left.

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::mailbox::{InboxReader, Mailbox, RINGS};
 use super::shuttles::{Shuttle, Shuttles};
-use super::{Bell, LINE, MAX_PAYLOAD, Node, ring};
+use super::{Bell, Node, ring};
 use crate::{Flow, Frame, Header, MAX_KIND, Pace, Peer};
 
 const ENTER: u8 = MAX_KIND + 1;
@@ -21,7 +21,7 @@ const BY_SHUTTLE: u8 = 0x80;
 /// A shorter payload is so few lines that the writer can fetch them in advance.
 const SHORTEST_BY_SHUTTLE: usize = 512;
 /// Each copy from another core takes a while to reach full speed, so a shuttle carries more than a ring's frame.
-const LONGEST_BY_SHUTTLE: usize = 2 * MAX_PAYLOAD - LINE;
+const LONGEST_BY_SHUTTLE: usize = 64 << 10;
 
 /// A sender tries for a ring each time it has put this much weight into an inbox.
 const WEIGHT_FOR_A_RING: usize = 64;
@@ -142,7 +142,7 @@ impl Shm {
     }
 
     /// The most payload bytes that the next frame to `peer` can hold, if that is more than `MAX_PAYLOAD`.
-    pub(crate) fn roomier_payload(&self, peer: Peer) -> Option<usize> {
+    pub(crate) fn roomier_payload(&mut self, peer: Peer) -> Option<usize> {
         self.outlets.get(peer.index())?.as_ref()?.ring.as_ref()?;
         self.shuttles.can_carry(LONGEST_BY_SHUTTLE).then_some(LONGEST_BY_SHUTTLE)
     }

@@ -15,8 +15,9 @@ use super::{Node, Region};
 const UNIT: usize = 4096;
 pub(super) const HOME_SIZE: usize = UNIT * u64::BITS as usize;
 
-/// A rank keeps this many units of other homes, from this many homes, and sends further ones back.
-const MOST_FOREIGN_UNITS: u32 = u64::BITS;
+/// A rank that holds this many units sends further ones home, so that a peer that has mostly sent is not left bare.
+const MOST_UNITS: u32 = 96;
+/// A rank keeps units of this many homes.
 const MOST_HOMES: usize = 8;
 
 /// The right to use a run of units. From the low end: the length in bytes (24 bits), the first unit (8), the home's seat.
@@ -57,17 +58,6 @@ impl Holding {
     }
 
     #[inline]
-    fn take(&mut self, len: usize) -> Option<Shuttle> {
-        let starts = self.starts(len);
-        if starts == 0 {
-            return None;
-        }
-        let shuttle = Shuttle((self.seat as u64) << 32 | u64::from(starts.trailing_zeros()) << 24 | len as u64);
-        self.units &= !shuttle.units();
-        Some(shuttle)
-    }
-
-    #[inline]
     fn payload(&self, shuttle: Shuttle) -> Region {
         self.memory.part(shuttle.first_unit() * UNIT, shuttle.len())
     }
@@ -86,24 +76,35 @@ impl Shuttles {
         Shuttles { holdings: vec![own], node }
     }
 
-    pub fn can_carry(&self, len: usize) -> bool {
-        self.holdings.iter().any(|holding| holding.starts(len) != 0)
+    /// Whether [`take`](Self::take) would succeed. `len` is more than none, and less than a home holds.
+    #[inline]
+    pub fn can_carry(&mut self, len: usize) -> bool {
+        self.find(len).is_some()
     }
 
-    /// A shuttle for `len` bytes, which are more than none and less than a home holds, and its memory.
+    /// A shuttle for `len` bytes, and its memory.
     #[inline]
     pub fn take(&mut self, len: usize) -> Option<(Shuttle, Region)> {
-        let take_from = |holding: &mut Holding| holding.take(len).map(|shuttle| (shuttle, holding.payload(shuttle)));
-        self.holdings.iter_mut().find_map(take_from).or_else(|| {
-            let mailbox = self.node.own_mailbox();
-            if mailbox.units_at_home().load(Relaxed) == 0 {
-                return None;
-            }
-            let own = self.holding(self.node.own_seat());
-            // ORDERING(shuttle-home): pairs with the Release in `send_home`, whose reads thus precede our writes.
-            own.units |= mailbox.units_at_home().swap(0, Acquire);
-            take_from(own)
-        })
+        let holding = self.find(len)?;
+        let first_unit = u64::from(holding.starts(len).trailing_zeros());
+        let shuttle = Shuttle((holding.seat as u64) << 32 | first_unit << 24 | len as u64);
+        holding.units &= !shuttle.units();
+        Some((shuttle, holding.payload(shuttle)))
+    }
+
+    #[inline]
+    fn find(&mut self, len: usize) -> Option<&mut Holding> {
+        if let Some(position) = self.holdings.iter().position(|holding| holding.starts(len) != 0) {
+            return Some(&mut self.holdings[position]);
+        }
+        let mailbox = self.node.own_mailbox();
+        if mailbox.units_at_home().load(Relaxed) == 0 {
+            return None;
+        }
+        let own = self.holding(self.node.own_seat());
+        // ORDERING(shuttle-home): pairs with the Release in `send_home`, whose reads thus precede our writes.
+        own.units |= mailbox.units_at_home().swap(0, Acquire);
+        Some(own).filter(|own| own.starts(len) != 0)
     }
 
     /// The memory of a shuttle that has arrived.
@@ -115,11 +116,8 @@ impl Shuttles {
     /// Keeps a shuttle that this rank has finished with.
     #[inline]
     pub fn put(&mut self, shuttle: Shuttle) {
-        let own_seat = self.node.own_seat();
-        let foreign = self.holdings.iter().filter(|holding| holding.seat != own_seat);
-        if shuttle.seat() == own_seat
-            || foreign.map(|holding| holding.units.count_ones()).sum::<u32>() < MOST_FOREIGN_UNITS
-        {
+        let held: u32 = self.holdings.iter().map(|holding| holding.units.count_ones()).sum();
+        if shuttle.seat() == self.node.own_seat() || held < MOST_UNITS {
             self.holding(shuttle.seat()).units |= shuttle.units();
         } else {
             self.send_home(shuttle.seat(), shuttle.units());

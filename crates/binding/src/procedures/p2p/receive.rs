@@ -26,7 +26,9 @@ pub fn recv(buf: Buffer, source: Source, tag: RecvTag, comm: &Comm, launch: Laun
 pub use self::{recv as irecv, recv as recv_init};
 
 pub fn probe(source: Source, tag: RecvTag, comm: &Comm, status: StatusRef) -> Result {
-    status.set(runtime::engine().wait_until(|| comm.inner.peek(source.0, tag.0)).into());
+    // Another thread may free the communicator while this one waits.
+    let channel = comm.inner.clone();
+    status.set(runtime::engine().wait_until(|| channel.peek(source.0, tag.0)).into());
     Ok(())
 }
 
@@ -36,7 +38,8 @@ pub fn iprobe(source: Source, tag: RecvTag, comm: &Comm, flag: Out<bool>, status
 }
 
 pub fn mprobe(source: Source, tag: RecvTag, comm: &Comm, message: Out<Handle>, status: StatusRef) -> Result {
-    give(runtime::engine().wait_until(|| comm.inner.claim(source.0, tag.0)), message, status)
+    let channel = comm.inner.clone();
+    give(runtime::engine().wait_until(|| channel.claim(source.0, tag.0)), message, status)
 }
 
 pub fn improbe(
