@@ -1,7 +1,9 @@
 //! The project's chores: `cargo xtask COMMAND`.
 
+mod cluster;
 mod install;
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -13,10 +15,13 @@ use install::install;
 const USAGE: &str = "usage:
   cargo xtask install --prefix DIR [--profile dev]   build Volley and install it in DIR
   cargo xtask demo                                   solve the heat equation on 4 ranks
+  cargo xtask cluster N [COMMAND...]                 run a command, or a shell, on a test cluster of N hosts
   cargo xtask test                                   run every test, installing what they need";
 
 /// The MPI Forum's table of procedures, against which a test holds ours.
 const FORUM_DATA: &str = "pympistandard==0.2.0";
+/// As many as the largest test needs.
+const CLUSTER_HOSTS: u32 = 64;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).collect();
@@ -24,6 +29,11 @@ fn main() -> Result<()> {
         ["install", "--prefix", prefix] => install(Path::new(prefix), "release"),
         ["install", "--prefix", prefix, "--profile", profile]
         | ["install", "--profile", profile, "--prefix", prefix] => install(Path::new(prefix), profile),
+        ["cluster", hosts, ref command @ ..] => {
+            let hosts = hosts.parse().ok().filter(|hosts| (1..=cluster::MAX_HOSTS).contains(hosts));
+            let hosts = hosts.with_context(|| format!("a cluster has 1 to {} hosts", cluster::MAX_HOSTS))?;
+            Err(cluster::command(hosts)?.args(if command.is_empty() { &["bash"] } else { command }).exec().into())
+        }
         ["demo"] => demo(),
         ["test"] => test(),
         _ => bail!(USAGE),
@@ -49,6 +59,10 @@ fn test() -> Result<()> {
     }
     install(&prefix, "dev")?;
     run(cargo().args(["test", "--workspace", "--no-fail-fast"]).env("VOLLEY_TEST_PREFIX", &prefix))?;
+    run(cluster::command(CLUSTER_HOSTS)?
+        .args([env!("CARGO"), "test", "--offline", "--workspace", "--test", "cluster", "--", "--ignored"])
+        .current_dir(root())
+        .env("VOLLEY_TEST_PREFIX", &prefix))?;
     run(cargo()
         .args(["test", "--package", "volley-transport", "--lib", "model", "--target-dir"])
         .arg(target().join("loom"))
