@@ -1,11 +1,14 @@
 //! A rank's view of its job.
 
 use std::io::ErrorKind;
-use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock};
 
+use crate::foreign::{self, Foreign};
 use crate::own::Connection;
+use crate::private::PrivateLauncher;
 use crate::protocol::{Layout, MAX_ADDRESS_BYTES, Question, Reply, Request, TICKET_VARIABLE, Ticket};
-use crate::{Error, JobId, Process, Result, SpawnCommand, failure_status, foreign, stdio, topology};
+use crate::{Error, JobId, Process, Result, SpawnCommand, failure_status, lock, stdio, topology};
 
 /// The job that this process belongs to. A process joins once, and keeps the value until it exits.
 pub struct Job {
@@ -13,22 +16,31 @@ pub struct Job {
     layout: Layout,
     local_ranks: Vec<u32>,
     address: OnceLock<Vec<u8>>,
-    launcher: Option<Connection>,
+    launcher: Launcher,
+    /// Started when first needed, by a process that has no `mpirun`.
+    private: Mutex<Option<Arc<PrivateLauncher>>>,
+}
+
+enum Launcher {
+    None,
+    Own(Connection),
+    Foreign(&'static Foreign),
 }
 
 impl Job {
-    /// Joins the job of the `mpirun` that started this process. Without one, the process is a job of one rank.
+    /// Joins the job of the launcher that started this process. Without one, the process is a job of one rank.
     pub fn join() -> Result<Self> {
         let Some(text) = std::env::var_os(TICKET_VARIABLE) else {
-            foreign::refuse_launchers(|name| std::env::var(name).ok())?;
-            return Self::alone();
+            let Some((ticket, layout, foreign)) = foreign::join()? else { return Self::alone() };
+            stdio::buffer_by_line();
+            return Ok(Self::new(ticket, layout, Launcher::Foreign(foreign)));
         };
         let ticket = text.to_str().and_then(Ticket::from_text).ok_or(Error::BadTicket)?;
         let (launcher, reply) = Connection::open(ticket)?;
         match reply {
             Reply::Welcome(layout) => {
                 stdio::buffer_by_line();
-                Ok(Self::new(ticket, layout, Some(launcher)))
+                Ok(Self::new(ticket, layout, Launcher::Own(launcher)))
             }
             Reply::RunAlone => Self::alone(),
             Reply::Refused(reason) => Err(Error::Refused(reason)),
@@ -45,13 +57,13 @@ impl Job {
             crowded: false,
             parent_port: None,
         };
-        Ok(Self::new(Ticket::for_new_job().map_err(Error::NoRandomness)?, layout, None))
+        Ok(Self::new(Ticket::for_new_job().map_err(Error::NoRandomness)?, layout, Launcher::None))
     }
 
-    fn new(ticket: Ticket, layout: Layout, launcher: Option<Connection>) -> Self {
+    fn new(ticket: Ticket, layout: Layout, launcher: Launcher) -> Self {
         let here = layout.nodes[ticket.process.rank as usize];
         let local_ranks = (0..).zip(&layout.nodes).filter(|&(_, &node)| node == here).map(|(rank, _)| rank).collect();
-        Self { ticket, layout, local_ranks, address: OnceLock::new(), launcher }
+        Self { ticket, layout, local_ranks, address: OnceLock::new(), launcher, private: Mutex::default() }
     }
 
     pub fn process(&self) -> Process {
@@ -94,34 +106,51 @@ impl Job {
 
     /// The process that all of this node's ranks descend from.
     pub fn launcher_pid(&self) -> Option<u32> {
-        self.launcher.as_ref()?.pid
+        match &self.launcher {
+            Launcher::None => None,
+            Launcher::Own(launcher) => launcher.pid,
+            Launcher::Foreign(_) => Some(std::os::unix::process::parent_id()),
+        }
     }
 
     /// Sleeps until every rank has called it. The launcher ends the job if one has exited and never will.
     pub fn barrier(&self) -> Result<()> {
-        self.launcher.as_ref().map_or(Ok(()), |launcher| launcher.ask(Question::Barrier).map(drop))
+        match &self.launcher {
+            Launcher::None => Ok(()),
+            Launcher::Own(launcher) => launcher.ask(Question::Barrier).map(drop),
+            Launcher::Foreign(foreign) => foreign.service.barrier(),
+        }
     }
 
     /// Tells the job how to reach this rank: once, before the first [`barrier`](Self::barrier), in at most
     /// [`MAX_ADDRESS_BYTES`].
     pub fn publish_address(&self, record: &[u8]) -> Result<()> {
         assert!(record.len() <= MAX_ADDRESS_BYTES && self.address.set(record.into()).is_ok());
-        Ok(self.launcher.as_ref().map_or(Ok(()), |launcher| launcher.tell(&Request::Publish(record.into())))?)
+        match &self.launcher {
+            Launcher::None => Ok(()),
+            Launcher::Own(launcher) => Ok(launcher.tell(&Request::Publish(record.into()))?),
+            Launcher::Foreign(foreign) => foreign.publish_address(record),
+        }
     }
 
     /// The record that a rank published before the last [`barrier`](Self::barrier). It may ask the launcher, but needs
     /// nothing of that rank.
     pub fn address_of(&self, rank: u32) -> Result<Vec<u8>> {
-        match self.address.get() {
-            Some(own) if rank == self.process().rank => Ok(own.clone()),
-            _ => self.ask(Question::AddressOf(rank)),
+        match (self.address.get(), &self.launcher) {
+            (Some(own), _) if rank == self.process().rank => Ok(own.clone()),
+            (_, Launcher::None) => Err(Error::Declined(format!("rank {rank} has published no address"))),
+            (_, Launcher::Own(launcher)) => launcher.ask(Question::AddressOf(rank)),
+            (_, Launcher::Foreign(foreign)) => foreign.address_of(rank),
         }
     }
 
     /// Starts a new job, whose ranks find `parent_port` in [`parent_port`](Self::parent_port).
     pub fn spawn(&self, commands: &[SpawnCommand], parent_port: &str) -> Result<JobId> {
-        let answer = self.ask(Question::Spawn { commands: commands.into(), parent_port: parent_port.into() })?;
-        Ok(JobId(u32::from_le_bytes(answer.try_into().map_err(|_| Error::Unreachable(ErrorKind::InvalidData.into()))?)))
+        let folder = std::env::current_dir().unwrap_or(".".into()).into();
+        let answer =
+            self.ask(Question::Spawn { commands: commands.into(), parent_port: parent_port.into(), folder })?;
+        let id = answer.try_into().map_err(|_| Error::Unreachable(ErrorKind::InvalidData.into()))?;
+        Ok(JobId(u32::from_le_bytes(id)))
     }
 
     /// `None` unless this job was spawned.
@@ -129,27 +158,50 @@ impl Job {
         self.layout.parent_port.as_deref()
     }
 
+    /// Lets all that this process's launcher has started find `port` as `service`.
     pub fn publish_name(&self, service: &str, port: &str) -> Result<()> {
-        self.ask(Question::PublishName { service: service.into(), port: port.into() }).map(drop)
+        match &self.launcher {
+            Launcher::Foreign(foreign) => foreign.service.publish_name(service, port),
+            _ => self.ask(Question::PublishName { service: service.into(), port: port.into() }).map(drop),
+        }
     }
 
     pub fn unpublish_name(&self, service: &str) -> Result<()> {
-        self.ask(Question::UnpublishName { service: service.into() }).map(drop)
+        match &self.launcher {
+            Launcher::Foreign(foreign) => foreign.service.unpublish_name(service),
+            _ => self.ask(Question::UnpublishName { service: service.into() }).map(drop),
+        }
     }
 
     pub fn lookup_name(&self, service: &str) -> Result<String> {
-        self.ask(Question::LookupName { service: service.into() }).map(|port| String::from_utf8_lossy(&port).into())
+        match &self.launcher {
+            Launcher::Foreign(foreign) => foreign.service.lookup_name(service),
+            _ => Ok(String::from_utf8_lossy(&self.ask(Question::LookupName { service: service.into() })?).into()),
+        }
     }
 
+    /// Asks this process's `mpirun`, after starting one if there is none.
     fn ask(&self, question: Question) -> Result<Vec<u8>> {
-        self.launcher.as_ref().ok_or_else(|| Error::Declined("this program has no launcher".into()))?.ask(question)
+        if let Launcher::Own(launcher) = &self.launcher {
+            return launcher.ask(question);
+        }
+        let private = match &mut *lock(&self.private) {
+            Some(private) => private.clone(),
+            none => none.insert(Arc::new(PrivateLauncher::start()?)).clone(),
+        };
+        private.connection.ask(question)
     }
 
     /// Says whether MPI is in use. A rank that exits while it is fails the job.
     pub fn set_active(&self, active: bool) {
-        if let Some(launcher) = &self.launcher {
+        match &self.launcher {
+            Launcher::None => {}
             // A launcher that is gone is taking this process with it.
-            let _ = launcher.tell(&Request::Active(active));
+            Launcher::Own(launcher) => drop(launcher.tell(&Request::Active(active))),
+            Launcher::Foreign(foreign) => foreign.active.store(active, Relaxed),
+        }
+        if let Some(private) = &*lock(&self.private) {
+            private.set_active(active);
         }
     }
 
@@ -157,9 +209,13 @@ impl Job {
     /// is printed as it is, after this rank's earlier output.
     pub fn abort(&self, code: i32, message: &str) -> ! {
         stdio::flush();
-        let request = Request::Abort { code, message: message.into() };
-        if self.launcher.as_ref().is_none_or(|launcher| launcher.tell(&request).is_err()) {
-            stdio::print_error(message);
+        match &self.launcher {
+            Launcher::Own(launcher) if launcher.tell(&Request::Abort { code, message: message.into() }).is_ok() => {}
+            Launcher::None | Launcher::Own(_) => stdio::print_error(message),
+            Launcher::Foreign(foreign) => {
+                stdio::print_error(message);
+                foreign.abort(failure_status(code));
+            }
         }
         stdio::exit_now(failure_status(code))
     }

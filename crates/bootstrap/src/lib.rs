@@ -4,6 +4,7 @@ mod foreign;
 pub mod handshake;
 mod job;
 mod own;
+mod private;
 pub mod protocol;
 mod stdio;
 pub mod topology;
@@ -13,8 +14,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
+pub use foreign::number_nodes;
 pub use job::Job;
 pub use protocol::SpawnCommand;
+pub use stdio::without_signals;
 
 /// Names a job. It is random, so jobs that meet later differ without any agreement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -33,8 +36,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "this program was started by {launcher} ({variable} is set), which Volley cannot talk to; \
-         start it with Volley's mpirun"
+        "this program was started by {launcher} ({variable} is set), in a way that Volley cannot talk to; \
+         start it with Volley's mpirun, or with a launcher that offers PMI or PMIx, such as srun --mpi=pmi2"
     )]
     ForeignLauncher { launcher: &'static str, variable: &'static str, is_first: bool },
     #[error(
@@ -44,6 +47,8 @@ pub enum Error {
     BadTicket,
     #[error("cannot reach mpirun: {0}; ranks must run as mpirun's user, in its network namespace, while it is running")]
     Unreachable(#[from] std::io::Error),
+    #[error("cannot work with the launcher that started this program: {0}")]
+    Foreign(String),
     #[error("mpirun refused this process: {0}")]
     Refused(String),
     /// A request that the launcher could not meet. The job goes on.
@@ -72,7 +77,7 @@ pub fn failure_status(code: i32) -> u8 {
     (code as u8).max(1)
 }
 
-fn random<const LEN: usize>() -> std::io::Result<[u8; LEN]> {
+pub fn random<const LEN: usize>() -> std::io::Result<[u8; LEN]> {
     let mut bytes = [0; LEN];
     // Requests of up to 256 bytes are never cut short.
     rustix::io::retry_on_intr(|| getrandom(&mut bytes[..], GetRandomFlags::empty()))?;

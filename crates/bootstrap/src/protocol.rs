@@ -19,6 +19,8 @@ use crate::{JobId, Process};
 pub const TICKET_VARIABLE: &str = "VOLLEY_JOB_TICKET";
 /// Launcher and library must be of one version, since the encoding does not describe itself.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The argument that makes `volley` the stand-in of a process that has started an `mpirun` for itself.
+pub const STAND_IN_ROLE: &str = "--volley-stand-in";
 /// The longest address record.
 pub const MAX_ADDRESS_BYTES: usize = 256;
 const MAX_FRAME_BYTES: usize = 16 << 20;
@@ -28,13 +30,15 @@ const MAX_FRAME_BYTES: usize = 16 << 20;
 pub struct Ticket {
     pub process: Process,
     pub secret: [u8; 32],
+    /// Names the socket of the launcher's process on this host.
+    pub door: u32,
 }
 
 impl Ticket {
     /// The ticket of rank 0 of a new job.
     pub fn for_new_job() -> io::Result<Self> {
         let job = JobId(u32::from_ne_bytes(crate::random()?));
-        Ok(Self { process: Process { job, rank: 0 }, secret: crate::random()? })
+        Ok(Self { process: Process { job, rank: 0 }, secret: crate::random()?, door: 0 })
     }
 
     pub fn for_rank(self, rank: u32) -> Self {
@@ -43,7 +47,7 @@ impl Ticket {
 
     /// Where the launcher listens.
     pub fn address(&self) -> io::Result<SocketAddr> {
-        SocketAddr::from_abstract_name(format!("volley-launcher-{:08x}", self.process.job.0))
+        door_address(self.door)
     }
 
     /// Whether `other` is of the same job. The time taken does not tell how much of the secret was right.
@@ -55,14 +59,18 @@ impl Ticket {
 
     /// The value of [`TICKET_VARIABLE`].
     pub fn to_text(&self) -> String {
-        format!("{}:{}:{}", self.process.job.0, self.process.rank, hex::encode(self.secret))
+        format!("{}:{}:{}:{}", self.process.job.0, self.process.rank, self.door, hex::encode(self.secret))
     }
 
     pub fn from_text(text: &str) -> Option<Self> {
-        let mut fields = text.splitn(3, ':');
+        let mut fields = text.splitn(4, ':');
         let process = Process { job: JobId(fields.next()?.parse().ok()?), rank: fields.next()?.parse().ok()? };
-        Some(Self { process, secret: hex::FromHex::from_hex(fields.next()?).ok()? })
+        Some(Self { process, door: fields.next()?.parse().ok()?, secret: hex::FromHex::from_hex(fields.next()?).ok()? })
     }
+}
+
+pub fn door_address(door: u32) -> io::Result<SocketAddr> {
+    SocketAddr::from_abstract_name(format!("volley-launcher-{door:08x}"))
 }
 
 /// A rank's first message. Its layout, and that of [`Reply::Refused`], must be the same in every version.
@@ -120,6 +128,8 @@ pub enum Question {
     Spawn {
         commands: Vec<SpawnCommand>,
         parent_port: String,
+        /// The caller's working folder.
+        folder: OsString,
     },
 }
 
@@ -148,12 +158,20 @@ pub struct Layout {
     pub parent_port: Option<String>,
 }
 
-/// Sends one frame. A closed peer is an error, never a `SIGPIPE`.
-pub fn send(socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
-    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+pub fn frame(message: &impl Serialize) -> Vec<u8> {
+    let mut frame = postcard::to_extend(message, vec![0; 4]).expect("every message can be encoded");
     let length = frame.len() as u32 - 4;
     frame[..4].copy_from_slice(&length.to_le_bytes());
-    let mut rest = &frame[..];
+    frame
+}
+
+/// Sends one frame.
+pub fn send(socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    send_bytes(socket, &frame(message))
+}
+
+/// A closed peer is an error, never a `SIGPIPE`.
+pub(crate) fn send_bytes(socket: &UnixStream, mut rest: &[u8]) -> io::Result<()> {
     while !rest.is_empty() {
         rest = &rest[rustix::io::retry_on_intr(|| rustix::net::send(socket, rest, SendFlags::NOSIGNAL))?..];
     }
@@ -164,28 +182,30 @@ pub fn send(socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
 #[derive(Default)]
 pub struct Decoder {
     bytes: Vec<u8>,
+    taken: usize,
 }
 
 impl Decoder {
     pub fn feed(&mut self, bytes: &[u8]) {
+        self.bytes.drain(..std::mem::take(&mut self.taken));
         self.bytes.extend_from_slice(bytes);
     }
 
     /// The next message, if all of it has arrived.
     pub fn take<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
-        let Some((length, rest)) = self.bytes.split_first_chunk() else { return Ok(None) };
+        let Some((length, rest)) = self.bytes[self.taken..].split_first_chunk() else { return Ok(None) };
         let length = u32::from_le_bytes(*length) as usize;
         if length > MAX_FRAME_BYTES {
             return Err(ErrorKind::InvalidData.into());
         }
         let Some(body) = rest.get(..length) else { return Ok(None) };
         let message = postcard::from_bytes(body).map_err(|_| ErrorKind::InvalidData)?;
-        self.bytes.drain(..4 + length);
+        self.taken += 4 + length;
         Ok(Some(message))
     }
 
     /// Waits for the next message.
-    pub fn receive<T: DeserializeOwned>(&mut self, mut socket: &UnixStream) -> io::Result<T> {
+    pub fn receive<T: DeserializeOwned>(&mut self, mut socket: impl Read) -> io::Result<T> {
         let mut chunk = [0; 1024];
         loop {
             if let Some(message) = self.take()? {

@@ -43,3 +43,18 @@ pub(crate) fn exit_now(status: u8) -> ! {
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(status.into()) }
 }
+
+/// Runs `start_threads` with every signal blocked, so that the new threads never take the program's.
+pub fn without_signals<T>(start_threads: impl FnOnce() -> T) -> T {
+    // SAFETY: all zeros is a valid `sigset_t`, and every pointer is to a local.
+    let saved = unsafe {
+        let (mut all, mut saved) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut saved);
+        saved
+    };
+    let result = start_threads();
+    // SAFETY: the set is the one that the kernel gave.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &saved, std::ptr::null_mut()) };
+    result
+}

@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use volley_bootstrap::handshake::{Dialer, Greeting, Refusal};
 use volley_bootstrap::protocol::{Decoder, Hello, Request, Ticket};
 use volley_bootstrap::topology::{self, Level, Topology, format_cpu_list, parse_cpu_list};
 
@@ -21,7 +22,37 @@ fn each_level_of_this_machine_covers_its_cpus_once() {
     }
 }
 
+/// Runs a handshake in which `damage` sees each of the three messages.
+fn shake(dialers_secret: u8, mut damage: impl FnMut(usize, &mut [u8])) -> Result<(), Refusal> {
+    let ticket = Ticket::for_new_job().unwrap();
+    let dialer = Dialer::new(&[dialers_secret; 32], ticket.for_rank(1).process, ticket.for_rank(2).process);
+    let mut greeting = *dialer.greeting();
+    damage(0, &mut greeting);
+    let greeting = Greeting::decode(&greeting)?;
+    let (listener, mut challenge) = greeting.challenge(&[7; 32]);
+    damage(1, &mut challenge);
+    let mut proof = dialer.answer(&challenge)?;
+    assert_eq!((greeting.from.rank, greeting.to.rank, greeting.to.job), (1, 2, ticket.process.job));
+    damage(2, &mut proof);
+    listener.verify(&proof)
+}
+
+#[test]
+fn a_handshake_needs_the_secret_and_cannot_be_replayed() {
+    let mut recorded = Vec::new();
+    assert_eq!(shake(7, |_, bytes| recorded.push(bytes.to_vec())), Ok(()));
+    assert_eq!(shake(8, |_, _| {}), Err(Refusal::Stranger));
+    let (listener, _) = Greeting::decode(recorded[0][..].try_into().unwrap()).unwrap().challenge(&[7; 32]);
+    assert_eq!(listener.verify(recorded[2][..].try_into().unwrap()), Err(Refusal::Stranger));
+}
+
 proptest! {
+    #[test]
+    fn any_damage_fails_a_handshake(step in 0usize..3, place: prop::sample::Index, bits in 1u8..) {
+        let outcome = shake(7, |at, bytes| *place.get_mut(bytes) ^= if at == step { bits } else { 0 });
+        prop_assert_eq!(outcome, Err(Refusal::Stranger));
+    }
+
     #[test]
     fn cpu_lists_read_back(cpus in prop::collection::btree_set(0u32..40, 0..30)) {
         prop_assert_eq!(parse_cpu_list(&format_cpu_list(&cpus)), Some(cpus));

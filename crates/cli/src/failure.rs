@@ -10,7 +10,7 @@ pub const NO_PROGRAM: u8 = 183;
 pub const BAD_USAGE: u8 = 213;
 pub const TIMED_OUT: u8 = 241;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Failure {
     pub status: u8,
     /// Printed as it is. It may be empty.
@@ -33,6 +33,11 @@ impl Failure {
     /// Ends as a shell reports a death by `signal`, without a word.
     pub fn by_signal(signal: i32) -> Self {
         Self { status: 128 + signal as u8, message: String::new() }
+    }
+
+    /// The message without the name that starts it, to be put into another.
+    pub fn reason(&self) -> &str {
+        self.message.strip_prefix("volley: ").unwrap_or(&self.message)
     }
 
     /// Prints the message, and gives the status.

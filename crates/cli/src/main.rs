@@ -31,7 +31,7 @@ fn main() -> ExitCode {
     let called = words.next().unwrap_or_default();
     let name = Path::new(&called).file_name().unwrap_or_default().to_string_lossy();
     let words: Vec<_> = words.collect();
-    let outcome = tool(&name, &words).unwrap_or_else(|| volley(&words));
+    let outcome = run::role(&words).or_else(|| tool(&name, &words)).unwrap_or_else(|| volley(&words));
     outcome.map_or_else(|failure| failure.report().into(), |()| ExitCode::SUCCESS)
 }
 

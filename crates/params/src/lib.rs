@@ -8,7 +8,7 @@ mod value;
 
 pub use open_mpi::Selection;
 pub use registry::{Alias, REGISTRY, Setting, Settings};
-pub use sources::{Assignment, Origin, Resolved, Sources};
+pub use sources::{Assignment, Origin, Resolved, Sources, library_prefix};
 
 /// Why the settings could not be loaded.
 #[derive(Debug, thiserror::Error)]

@@ -142,6 +142,21 @@ settings! {
     /// The default of `mpirun --hostfile`.
     hostfile: String = String::new(), aliases ["prte_default_hostfile", "orte_default_hostfile"];
 
+    /// The program that `mpirun` logs in to other hosts with, and its options. Of `a : b` it takes the first that exists. The default is `srun` within a Slurm allocation, and otherwise `ssh`.
+    login_program: String = String::new(), aliases ["plm_ssh_agent", "plm_rsh_agent", "orte_rsh_agent"];
+
+    /// Further options for `login_program`.
+    login_options: String = String::new(), aliases ["plm_ssh_args", "plm_rsh_args"];
+
+    /// How many hosts one host logs in to. Past that, they log in to the rest as a tree.
+    login_fanout: u64 = 64, aliases ["routed_radix"];
+
+    /// Log in to every host from `mpirun`'s own, however many there are.
+    flat_login: bool = false, aliases ["plm_ssh_no_tree_spawn", "plm_rsh_no_tree_spawn"];
+
+    /// How many seconds a login may take, and a host may then be silent, before the job fails. 0 is no limit.
+    host_timeout: u64 = 20;
+
     /// Variables that `mpirun` sets in every rank, as `A=1;B=2`.
     env_list: String = String::new(), aliases ["mca_base_env_list"];
 }

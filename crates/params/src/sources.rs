@@ -55,6 +55,19 @@ pub struct Resolved {
     pub ignored: Vec<Assignment>,
 }
 
+/// The installation that this library was loaded from.
+pub fn library_prefix() -> Option<PathBuf> {
+    // SAFETY: all zeros is a valid `Dl_info`, which `dladdr` only writes to. The name that it gives is a C string
+    // that lives as long as this code is loaded.
+    let library = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(library_prefix as *const libc::c_void, &mut info);
+        (!info.dli_fname.is_null()).then(|| Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
+    };
+    let folder = library.and_then(Path::parent).filter(|folder| folder.ends_with("lib"));
+    folder.and_then(Path::parent).map(Path::to_owned)
+}
+
 /// Weakest first.
 const VARIABLE_PREFIXES: [&str; 3] = ["PRTE_MCA_", "OMPI_MCA_", "VOLLEY_"];
 
@@ -75,15 +88,7 @@ impl Sources {
 
     /// The same for a rank, whose installation is the one that this library was loaded from.
     pub(crate) fn of_library() -> Self {
-        // SAFETY: all zeros is a valid `Dl_info`, which `dladdr` only writes to. The name that it gives is a C string
-        // that lives as long as this code is loaded.
-        let library = unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(Self::of_library as *const libc::c_void, &mut info);
-            (!info.dli_fname.is_null()).then(|| Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
-        };
-        let folder = library.and_then(Path::parent).filter(|folder| folder.ends_with("lib"));
-        Self::of_process(folder.and_then(Path::parent).map(Path::to_owned))
+        Self::of_process(library_prefix())
     }
 
     /// Every assignment, weakest first.

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use volley_params::{Sources, text};
 
-use super::hosts::{BareName, Host};
+use super::hostfile::{BareName, Mention};
 use super::output::OutputOptions;
 use super::policy::Policy;
 use super::spellings::{self, SPELLINGS};
@@ -35,6 +35,7 @@ pub struct EnvironmentOptions {
 #[derive(Debug, Default, PartialEq)]
 pub struct ProgramOptions {
     pub ranks: Option<u32>,
+    pub hosts: Vec<Mention>,
     pub folder: Option<PathBuf>,
     pub search_path: Option<OsString>,
     pub environment: EnvironmentOptions,
@@ -50,10 +51,11 @@ pub struct Options {
     pub environment: EnvironmentOptions,
     pub parameters: Vec<(String, String)>,
     pub tune_files: Vec<PathBuf>,
-    pub hosts: Vec<Host>,
     pub hostfile: Option<(PathBuf, BareName)>,
     /// Hydra's `-ppn`, which unlike Open MPI's `-N` is no upper limit.
     pub slots_per_host: Option<u32>,
+    /// Where Volley is installed on the other hosts.
+    pub remote_prefix: Option<PathBuf>,
     pub universe_size: Option<u32>,
     pub policy: Policy,
     pub report_bindings: bool,
@@ -141,9 +143,8 @@ impl Options {
         for (number, line) in text::lines(&text) {
             let place = format!("{}, line {number}", path.display());
             let words = shlex::split(line).ok_or("a quote is not closed").context(&place)?;
-            self.add_programs(&words.into_iter().map(OsString::from).collect::<Vec<_>>()).map_err(|failure| {
-                Failure::usage(format!("{place}: {}", failure.message.trim_start_matches("volley: ")))
-            })?;
+            self.add_programs(&words.into_iter().map(OsString::from).collect::<Vec<_>>())
+                .map_err(|failure| Failure::usage(format!("{place}: {}", failure.reason())))?;
             if self.program_file.is_some() {
                 return Err(Failure::usage(format!("{place}: one file of programs cannot name another")));
             }

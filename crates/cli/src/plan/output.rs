@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Parsed;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Channel {
     Stdout,
     Stderr,
@@ -44,7 +44,7 @@ impl OutputOptions {
         for directive in text.split([',', ':']) {
             let (name, value) = directive.split_once('=').unwrap_or((directive, ""));
             match (&*name.to_ascii_lowercase(), value.is_empty()) {
-                ("tag", true) => self.label = "[1,%r]<%s>: ".into(),
+                ("tag", true) => self.label = "[%j,%r]<%s>: ".into(),
                 ("rank", true) => self.label = "[%r]<%s>: ".into(),
                 ("timestamp", true) => self.timestamps = true,
                 ("merge" | "merge-stderr-to-stdout", true) => self.merge = true,
@@ -58,26 +58,44 @@ impl OutputOptions {
         Ok(())
     }
 
-    /// The files that a rank's channel goes to, where `None` is `mpirun`'s own channel.
-    pub fn destinations(&self, job: &str, rank: u32, channel: Channel) -> Vec<Option<PathBuf>> {
+    /// The files that a stream goes to, where `None` is `mpirun`'s own channel.
+    pub fn destinations(&self, origin: &Origin) -> Vec<Option<PathBuf>> {
+        let Origin { rank, channel, .. } = *origin;
+        let job = || match origin.job {
+            1 => format!("mpirun-{}", std::process::id()),
+            spawned => format!("mpirun-{}-{spawned}", std::process::id()),
+        };
         let file = match &self.files {
             Files::None => None,
-            Files::Prefix(prefix) => Some(format!("{}.{job}.{rank}.{}", prefix.display(), &channel.name()[3..]).into()),
-            Files::Folder(folder) => Some(folder.join(format!("{job}/rank.{rank}/{}", channel.name()))),
+            Files::Prefix(prefix) => {
+                Some(format!("{}.{}.{rank}.{}", prefix.display(), job(), &channel.name()[3..]).into())
+            }
+            Files::Folder(folder) => Some(folder.join(format!("{}/rank.{rank}/{}", job(), channel.name()))),
         };
-        let redirection =
-            self.redirections[channel as usize].as_ref().map(|pattern| expand(pattern, rank, channel).into());
+        let redirection = self.redirections[channel as usize].as_ref().map(|pattern| origin.expand(pattern).into());
         let usual = (file.is_none() || !self.only_files).then_some(redirection);
         usual.into_iter().chain(file.map(Some)).collect()
     }
 }
 
-/// Fills in `%r` (rank), `%h` (host) and `%s` (channel), and Hydra's `%g` and `%p` (its group and proxy, both 0).
-pub fn expand(pattern: &str, rank: u32, channel: Channel) -> String {
-    let fill = |part: &str| {
-        let part =
-            part.replace("%r", &rank.to_string()).replace("%s", channel.name()).replace("%g", "0").replace("%p", "0");
-        if part.contains("%h") { part.replace("%h", &super::host_name()) } else { part }
-    };
-    pattern.split("%%").map(fill).collect::<Vec<_>>().join("%")
+/// Where a stream of output comes from.
+pub struct Origin<'a> {
+    /// 1 for the job on the command line, and higher for those that are spawned.
+    pub job: u32,
+    pub rank: u32,
+    pub host: &'a str,
+    pub node: u32,
+    pub channel: Channel,
+}
+
+impl Origin<'_> {
+    /// Fills in `%j` (job), `%r` (rank), `%h` (host) and `%s` (channel), and Hydra's `%g` and `%p` (job and host from 0).
+    pub fn expand(&self, pattern: &str) -> String {
+        let numbers = [("%j", self.job), ("%r", self.rank), ("%g", self.job - 1), ("%p", self.node)];
+        let fill = |part: &str| {
+            let part = part.replace("%s", self.channel.name()).replace("%h", self.host);
+            numbers.iter().fold(part, |part, (name, number)| part.replace(name, &number.to_string()))
+        };
+        pattern.split("%%").map(fill).collect::<Vec<_>>().join("%")
+    }
 }

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use volley_bootstrap::topology::{CpuSet, Level, parse_cpu_list};
 
 use super::Parsed;
 use super::spellings::count;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     pub mapping: Option<Mapping>,
     pub binding: Option<Binding>,
@@ -16,14 +17,32 @@ pub struct Policy {
     pub threads_as_cores: bool,
     /// Confines the job to these cores, numbered from 0 among those allowed.
     pub only_cores: Option<CpuSet>,
+    #[serde(skip)]
     pub rankfile: Option<PathBuf>,
     /// Numbers the ranks of one object consecutively, instead of in the order that they were dealt out.
     pub fill: bool,
     pub bind_when_crowded: bool,
     pub refuse_oversubscription: bool,
+    pub spread: Spread,
+    /// Whether consecutive ranks are on different hosts. `None` leaves it to `spread`.
+    pub interleave: Option<bool>,
+    /// Keeps the ranks off `mpirun`'s host.
+    pub no_local: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// How many ranks each host gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Spread {
+    /// Fills one host before the next.
+    #[default]
+    Slot,
+    /// Gives each host one in turn.
+    Node,
+    /// Gives one to each line of the hostfile.
+    Sequence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mapping {
     /// `None` is the whole node.
     pub object: Option<Level>,
@@ -31,7 +50,7 @@ pub struct Mapping {
     pub ranks_per_object: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Binding {
     Unbound,
     To(Level),
@@ -72,7 +91,14 @@ impl Policy {
                 self.mapping = Some(Mapping { object, ranks_per_object: Some(count(ranks)?) });
             }
             modifier if modifier.contains('=') => self.modify(modifier)?,
-            name => self.mapping = Some(Mapping { object: object(name)?, ranks_per_object: None }),
+            name => {
+                self.mapping = Some(Mapping { object: object(name)?, ranks_per_object: None });
+                self.spread = match name {
+                    "node" => Spread::Node,
+                    "seq" => Spread::Sequence,
+                    _ => Spread::Slot,
+                };
+            }
         }
         for word in words {
             // Open MPI 4 separates modifiers by commas, which two of them also have in their values.
@@ -96,8 +122,9 @@ impl Policy {
             "oversubscribe" => self.refuse_oversubscription = false,
             "nooversubscribe" => self.refuse_oversubscription = true,
             "ordered" => self.cores_per_rank = self.cores_per_rank.or(Some(1)),
-            "span" | "inherit" | "noinherit" => {}
-            "nolocal" => return Err("NOLOCAL leaves no host, since Volley runs a job on this machine".into()),
+            "span" => (self.spread, self.interleave) = (Spread::Node, self.interleave.or(Some(false))),
+            "inherit" | "noinherit" => {}
+            "nolocal" => self.no_local = true,
             _ => return Err(format!("there is no modifier '{name}'; give PE=N, PE-LIST=, HWTCPUS or NOOVERSUBSCRIBE")),
         }
         Ok(())
@@ -136,6 +163,7 @@ impl Policy {
             "span" | "node" | "package" | "socket" | "numa" => false,
             _ => return Err("give slot, fill, span or node".into()),
         };
+        self.interleave = Some(text.eq_ignore_ascii_case("node"));
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Open MPI's rankfiles, with lines such as `rank 0=localhost slot=0-3` and `rank 1=localhost slot=1:0,2`.
+//! Open MPI's rankfiles, with lines such as `rank 0=n1 slot=0-3` and `rank 1=n2 slot=1:0,2`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,13 +6,14 @@ use std::path::Path;
 use volley_bootstrap::topology::{CpuSet, Level};
 use volley_params::text;
 
+use super::hosts::{HostId, Hosts};
 use super::machine::{self, Seat};
 use super::policy::cpu_list;
-use super::{Parsed, binding, hosts};
+use super::{Parsed, binding, hostfile};
 use crate::failure::{Context, Failure, Result};
 
-/// The CPUs of each rank, from rank 0 on.
-pub fn read(path: &Path, seats: &[Seat]) -> Result<Vec<CpuSet>> {
+/// The host of each rank, from rank 0 on, and its `slot=`, which only that host can interpret.
+pub fn read(path: &Path, hosts: &mut Hosts) -> Result<(Vec<HostId>, Vec<String>)> {
     let text = text::read(path).context(format_args!("cannot read the rankfile {}", path.display()))?;
     let mut ranks = BTreeMap::new();
     for (number, line) in text::lines(&text) {
@@ -22,21 +23,23 @@ pub fn read(path: &Path, seats: &[Seat]) -> Result<Vec<CpuSet>> {
         let ["rank", rank, host, "slot", slot] = words[..] else {
             return Err("write it as 'rank N=HOST slot=CORES' or 'rank N=HOST slot=PACKAGE:CORES'").context(place);
         };
-        if host != "+n0" {
-            hosts::require_this_machine(host)?;
-        }
+        let host = match host.strip_prefix("+n") {
+            Some(index) => (index.parse().ok().and_then(|index: usize| hosts.listed.get(index).copied()))
+                .ok_or_else(|| format!("there is no host {host}; the last is +n{}", hosts.listed.len() - 1)),
+            None => hostfile::parse_host(host).map(|mention| hosts.id_of(&mention)),
+        };
         let rank: usize = rank.parse().map_err(|_| format!("'{rank}' is not a rank")).context(&place)?;
-        if ranks.insert(rank, cpus(slot, seats).context(&place)?).is_some() {
+        if ranks.insert(rank, (host.context(&place)?, slot.into())).is_some() {
             return Err(format!("rank {rank} has a line already")).context(place);
         }
     }
     match (0..ranks.len().max(1)).find(|rank| !ranks.contains_key(rank)) {
         Some(rank) => Err(Failure::new(format!("the rankfile {} has no line for rank {rank}", path.display()))),
-        None => Ok(ranks.into_values().collect()),
+        None => Ok(ranks.into_values().unzip()),
     }
 }
 
-fn cpus(slot: &str, seats: &[Seat]) -> Parsed<CpuSet> {
+pub fn cpus(slot: &str, seats: &[Seat]) -> Parsed<CpuSet> {
     let (objects, index, cores) = match slot.split_once(':') {
         Some((package, cores)) => (machine::objects(seats, Some(Level::Package)), package, cores),
         None => (machine::objects(seats, None), "0", slot),

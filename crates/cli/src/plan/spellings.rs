@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use super::hosts::{self, BareName};
+use super::hostfile::{self, BareName};
 use super::options::{EnvironmentOptions, Input, Options, Query, split_pair};
 use super::output::Files;
 use super::{MAX_RANKS, Parsed};
@@ -49,18 +49,20 @@ pub static SPELLINGS: &[Spelling] = &[
     option("envlist", "NAMES", |o, v| set(&mut o.program().environment.inherit_only, Some(list(v[0])?))),
     option("genvnone", "", |o, _| set(&mut o.environment.inherit_only, Some(Vec::new()))),
     option("envnone", "", |o, _| set(&mut o.program().environment.inherit_only, Some(Vec::new()))),
-    option("mca gmca omca prtemca", "NAME VALUE", |o, v| {
-        add(&mut o.parameters, [(text(v[0])?.into(), text(v[1])?.into())])
-    }),
+    option("mca gmca omca prtemca", "NAME VALUE", |o, v| set_parameter(o, text(v[0])?, text(v[1])?)),
     option("tune", "FILES", |o, v| add(&mut o.tune_files, list(v[0])?.into_iter().map(Into::into))),
     // Hosts.
-    option("host hosts H", "HOST:SLOTS,...", |o, v| add(&mut o.hosts, hosts::parse_list(text(v[0])?)?)),
+    option("host hosts H", "HOST:SLOTS,...", |o, v| add(&mut o.program().hosts, hostfile::parse_list(text(v[0])?)?)),
     option("hostfile machinefile default-hostfile", "FILE", |o, v| {
         set(&mut o.hostfile, Some((v[0].into(), BareName::AllCores)))
     }),
     option("f", "FILE", |o, v| set(&mut o.hostfile, Some((v[0].into(), BareName::OneSlot)))),
     option("ppn", "N", |o, v| set(&mut o.slots_per_host, Some(count(text(v[0])?)?))),
     option("usize", "N", |o, v| set(&mut o.universe_size, Some(count(text(v[0])?)?))),
+    option("prefix", "FOLDER", |o, v| set(&mut o.remote_prefix, Some(v[0].into()))),
+    option("launcher bootstrap", "KIND", launcher),
+    option("launcher-exec bootstrap-exec", "PROGRAM", |o, v| set_parameter(o, "login_program", text(v[0])?)),
+    option("iface", "NAME", |o, v| set_parameter(o, "btl_tcp_if_include", text(v[0])?)),
     // Placement.
     option("map-by", "WHAT", |o, v| o.policy.map_by(text(v[0])?)),
     option("bind-to", "WHAT", |o, v| o.policy.bind_to(text(v[0])?)),
@@ -72,6 +74,7 @@ pub static SPELLINGS: &[Spelling] = &[
     option("cpu-set cpu-list", "CORES", |o, v| o.policy.map_by(&format!(":pe-list={}", text(v[0])?))),
     option("rankfile rf", "FILE", |o, v| set(&mut o.policy.rankfile, Some(v[0].into()))),
     option("use-hwthread-cpus", "", |o, _| o.policy.map_by(":hwtcpus")),
+    option("nolocal", "", |o, _| o.policy.map_by(":nolocal")),
     option("nooversubscribe", "", |o, _| o.policy.map_by(":nooversubscribe")),
     option("report-bindings display-map", "", |o, _| set(&mut o.report_bindings, true)),
     option("display", "WHAT", display),
@@ -86,9 +89,8 @@ pub static SPELLINGS: &[Spelling] = &[
     option("prepend-pattern", "PATTERN", |o, v| set(&mut o.output.label, text(v[0])?.into())),
     option("outfile-pattern", "PATTERN", |o, v| set(&mut o.output.redirections[0], Some(text(v[0])?.into()))),
     option("errfile-pattern", "PATTERN", |o, v| set(&mut o.output.redirections[1], Some(text(v[0])?.into()))),
-    // What Volley does anyway, and what concerns only other hosts.
+    // What Volley does anyway.
     option("oversubscribe allow-run-as-root genvall envall quiet q noprefix", "", |_, _| Ok(())),
-    option("prefix launcher launcher-exec bootstrap iface", "VALUE", |_, _| Ok(())),
     option("pmixmca", "NAME VALUE", |_, _| Ok(())),
 ];
 
@@ -130,6 +132,20 @@ fn input(text: &str) -> Parsed<Input> {
         "none" => Ok(Input::Nobody),
         _ => text.parse().map(Input::Rank).map_err(|_| "give one rank, or none".into()),
     }
+}
+
+fn set_parameter(options: &mut Options, name: &str, value: &str) -> Parsed<()> {
+    add(&mut options.parameters, [(name.into(), value.into())])
+}
+
+fn launcher(options: &mut Options, values: &[&OsStr]) -> Parsed<()> {
+    match text(values[0])? {
+        // It goes first, so that `-launcher-exec` wins wherever it stands.
+        program @ ("ssh" | "rsh") => options.parameters.insert(0, ("login_program".into(), program.into())),
+        "slurm" | "pbs" | "fork" => {}
+        _ => return Err("give ssh, rsh or slurm, or name a program with -launcher-exec".into()),
+    }
+    Ok(())
 }
 
 fn display(options: &mut Options, values: &[&OsStr]) -> Parsed<()> {

@@ -8,7 +8,7 @@ use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use crate::failure::{Context, Result};
 
 /// How a process ended.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Exit {
     Status(u8),
     Signal(i32),
@@ -69,12 +69,12 @@ fn has_child(which: WaitId<'_>) -> bool {
     process::waitid(which, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT).is_ok()
 }
 
-/// Kills and collects the children, then the children that they leave to this process, and so on.
-pub fn kill_descendants() {
+/// Kills and collects the children but for `spared`, then the children that they leave to this process, and so on.
+pub fn kill_descendants(spared: &[Pid]) {
     while has_child(WaitId::All) {
         let all = fs::read_dir("/proc").into_iter().flatten();
         let all = all.filter_map(|entry| Pid::from_raw(entry.ok()?.file_name().to_str()?.parse().ok()?));
-        let children = all.filter(|&pid| has_child(WaitId::Pid(pid)));
+        let children = all.filter(|&pid| !spared.contains(&pid) && has_child(WaitId::Pid(pid)));
         let killed: Vec<_> = children.filter(|&pid| process::kill_process(pid, Signal::KILL).is_ok()).collect();
         if killed.is_empty() {
             return;

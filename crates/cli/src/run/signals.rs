@@ -63,8 +63,22 @@ pub fn unblock() {
     unsafe { libc::sigprocmask(libc::SIG_SETMASK, &zeroed(), null_mut()) };
 }
 
-/// Lets this process write to its terminal from outside the foreground process group, even under `stty tostop`.
+/// Lets this thread write to its terminal from outside the foreground process group, even under `stty tostop`.
 pub fn allow_background_writes() {
-    // SAFETY: ignoring a signal installs no code.
-    unsafe { libc::signal(libc::SIGTTOU, libc::SIG_IGN) };
+    block_here(&[Signal::TTOU]);
+}
+
+/// Makes a read from the terminal in the background an error, which would otherwise stop the whole process group.
+/// Signals that are meant for the ranks are ignored too.
+pub fn ignore_for_reader() {
+    block_here(&[&FORWARDED[..], &[Signal::TTIN]].concat());
+}
+
+fn block_here(signals: &[Signal]) {
+    // SAFETY: all zeros is the empty set, and the pointers are to a local or null.
+    unsafe {
+        let mut set = zeroed();
+        signals.iter().for_each(|signal| _ = libc::sigaddset(&mut set, signal.as_raw()));
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set, null_mut());
+    }
 }

@@ -2,11 +2,12 @@
 
 use volley_bootstrap::failure_status;
 
-use super::family::Exit;
 use crate::failure::{Failure, Result};
+use crate::run::family::Exit;
 
 #[derive(Clone, Default)]
 struct Entry {
+    host: String,
     pid: i32,
     has_used_mpi: bool,
     active: bool,
@@ -15,7 +16,7 @@ struct Entry {
 }
 
 pub struct Ledger {
-    host: String,
+    is_spawned: bool,
     ranks: Vec<Entry>,
     in_barrier: usize,
     /// The first rank that exited outside a barrier, which can therefore never finish.
@@ -25,12 +26,13 @@ pub struct Ledger {
 const FINALIZE_CURE: &str = "every rank that calls MPI_Init must call MPI_Finalize before it exits, or else MPI_Abort.";
 
 impl Ledger {
-    pub fn new(host: String, size: usize) -> Self {
-        Self { host, ranks: vec![Entry::default(); size], in_barrier: 0, absent: None }
+    pub fn new(size: usize, is_spawned: bool) -> Self {
+        Self { is_spawned, ranks: vec![Entry::default(); size], in_barrier: 0, absent: None }
     }
 
-    pub fn started(&mut self, rank: u32, pid: i32) {
-        self.ranks[rank as usize].pid = pid;
+    pub fn started(&mut self, rank: u32, host: &str, pid: i32) {
+        let entry = &mut self.ranks[rank as usize];
+        (entry.host, entry.pid) = (host.into(), pid);
     }
 
     pub fn set_active(&mut self, rank: u32, active: bool) {
@@ -61,6 +63,9 @@ impl Ledger {
             Exit::Signal(_) => "",
             Exit::Status(0) if entry.active => &format!(" without calling MPI_Finalize\n  cure:  {FINALIZE_CURE}"),
             Exit::Status(_) if entry.active => " without calling MPI_Finalize",
+            Exit::Status(_) if self.is_spawned && !entry.has_used_mpi => {
+                " without calling MPI_Init, where its parent waits for it"
+            }
             // After MPI_Finalize nobody waits for it, so the others may finish their work.
             Exit::Status(status) if status == 0 || entry.has_used_mpi => return self.check_barrier(),
             Exit::Status(_) => "",
@@ -93,8 +98,12 @@ impl Ledger {
     }
 
     fn blame(&self, rank: u32, status: u8, what: &str) -> Failure {
-        let (size, host, pid) = (self.ranks.len(), &self.host, self.ranks[rank as usize].pid);
-        Failure::with_status(failure_status(status.into()), format!("rank {rank} of {size} ({host}, pid {pid}) {what}"))
+        let (size, Entry { host, pid, .. }) = (self.ranks.len(), &self.ranks[rank as usize]);
+        let kind = if self.is_spawned { "spawned rank" } else { "rank" };
+        Failure::with_status(
+            failure_status(status.into()),
+            format!("{kind} {rank} of {size} ({host}, pid {pid}) {what}"),
+        )
     }
 }
 
@@ -104,11 +113,11 @@ mod tests {
 
     #[test]
     fn a_rank_that_never_comes_fails_the_barrier_in_either_order() {
-        let mut ledger = Ledger::new("n".into(), 2);
+        let mut ledger = Ledger::new(2, false);
         assert_eq!(ledger.enter_barrier(0), Ok(false));
         let late = ledger.exited(1, Exit::Status(0)).unwrap_err();
 
-        let mut ledger = Ledger::new("n".into(), 2);
+        let mut ledger = Ledger::new(2, false);
         assert_eq!(ledger.exited(1, Exit::Status(0)), Ok(()));
         assert_eq!(ledger.enter_barrier(0).as_ref(), Err(&late));
         assert!(late.status == 1 && late.message.contains("rank 1 of 2") && late.message.contains("MPI_Init"));
@@ -116,7 +125,7 @@ mod tests {
 
     #[test]
     fn after_finalize_the_lowest_failing_rank_decides() {
-        let mut ledger = Ledger::new("n".into(), 3);
+        let mut ledger = Ledger::new(3, false);
         for (rank, status) in [(2, 3), (1, 4), (0, 0)] {
             ledger.set_active(rank, true);
             ledger.set_active(rank, false);

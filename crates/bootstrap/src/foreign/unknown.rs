@@ -13,7 +13,7 @@ const LAUNCHERS: [(&str, &str, &str); 6] = [
 ];
 
 /// Fails if this process is one of several that another launcher started.
-pub(crate) fn refuse_launchers(lookup: impl Fn(&str) -> Option<String>) -> Result<()> {
+pub(super) fn refuse_launchers(lookup: impl Fn(&str) -> Option<String>) -> Result<()> {
     let number = |variable| lookup(variable).and_then(|value| value.parse::<u32>().ok());
     let refuse = |launcher, variable, rank| {
         Err(Error::ForeignLauncher { launcher, variable, is_first: number(rank).unwrap_or(0) == 0 })

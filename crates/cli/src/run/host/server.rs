@@ -1,4 +1,4 @@
-//! The socket that ranks join through. It lets in only those that hold the job's ticket.
+//! The socket that ranks join through. It lets in only those that hold a job's ticket.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -11,8 +11,9 @@ use rustix::io::Errno;
 use rustix::net::RecvFlags;
 use rustix::process::Pid;
 use volley_bootstrap::protocol::{self, Decoder, Hello, Reply, Request, Ticket, VERSION};
+use volley_bootstrap::{JobId, Process};
 
-use super::family;
+use crate::run::family;
 
 /// How many connections may be waiting to say hello, beyond one for each rank.
 pub const SPARE_CONNECTIONS: usize = 32;
@@ -32,40 +33,47 @@ struct Connection {
     pid: Option<Pid>,
     decoder: Decoder,
     /// `None` until it has shown its ticket.
-    rank: Option<u32>,
+    member: Option<Process>,
     bytes_read: usize,
 }
 
 /// Becomes readable when [`Server::serve`] has work. Connections are known by numbers that are never reused.
 pub struct Server {
-    ticket: Ticket,
+    door: u32,
+    tickets: HashMap<JobId, Ticket>,
     poll: OwnedFd,
     listener: UnixListener,
     connections: HashMap<u64, Connection>,
     last_number: u64,
     /// Oldest first.
     strangers: VecDeque<u64>,
-    members: Vec<Option<u64>>,
-    events: VecDeque<(u32, Event)>,
+    /// The ranks of this host, and the connection of each that has joined.
+    members: HashMap<Process, Option<u64>>,
+    events: VecDeque<(Process, Event)>,
 }
 
 impl Server {
-    pub fn open(ticket: Ticket, size: usize) -> io::Result<Self> {
-        let listener = UnixListener::bind_addr(&ticket.address()?)?;
+    pub fn open() -> io::Result<Self> {
+        let door = u32::from_ne_bytes(volley_bootstrap::random()?);
+        let listener = UnixListener::bind_addr(&protocol::door_address(door)?)?;
         listener.set_nonblocking(true)?;
         let poll = epoll::create(CreateFlags::CLOEXEC)?;
         epoll::add(&poll, &listener, EventData::new_u64(LISTENER), EventFlags::IN)?;
-        let (connections, strangers, events) = Default::default();
-        Ok(Self {
-            ticket,
-            poll,
-            listener,
-            connections,
-            last_number: LISTENER,
-            strangers,
-            members: vec![None; size],
-            events,
-        })
+        let (tickets, connections, strangers, members, events) = Default::default();
+        Ok(Self { door, tickets, poll, listener, connections, last_number: LISTENER, strangers, members, events })
+    }
+
+    /// Lets these ranks of a job join. Gives the ticket that leads them here.
+    pub fn expect(&mut self, ticket: Ticket, ranks: impl Iterator<Item = u32>) -> Ticket {
+        self.tickets.insert(ticket.process.job, ticket);
+        self.members.extend(ranks.map(|rank| (ticket.for_rank(rank).process, None)));
+        Ticket { door: self.door, ..ticket }
+    }
+
+    pub fn forget(&mut self, job: JobId) {
+        self.tickets.remove(&job);
+        self.members.retain(|member, _| member.job != job);
+        self.connections.retain(|_, connection| connection.member.is_none_or(|member| member.job != job));
     }
 
     /// Turns what has arrived into events, without waiting.
@@ -81,19 +89,19 @@ impl Server {
         Ok(())
     }
 
-    /// Turns all that `rank` has sent into events. Its exit can be noticed before its last words are.
-    pub fn catch_up(&mut self, rank: u32) {
-        if let Some(number) = self.members[rank as usize] {
+    /// Turns all that `member` has sent into events. Its exit can be noticed before its last words are.
+    pub fn catch_up(&mut self, member: Process) {
+        if let Some(&Some(number)) = self.members.get(&member) {
             self.read(number);
         }
     }
 
-    pub fn next_event(&mut self) -> Option<(u32, Event)> {
+    pub fn next_event(&mut self) -> Option<(Process, Event)> {
         self.events.pop_front()
     }
 
-    pub fn reply(&self, rank: u32, reply: &Reply) {
-        if let Some(number) = self.members[rank as usize] {
+    pub fn reply(&self, member: Process, reply: &Reply) {
+        if let Some(&Some(number)) = self.members.get(&member) {
             // If the rank is gone, its exit says more than this error would.
             let _ = protocol::send(&self.connections[&number].socket, reply);
         }
@@ -113,7 +121,7 @@ impl Server {
         epoll::add(&self.poll, &socket, EventData::new_u64(number), EventFlags::IN)?;
         let pid = pid.and_then(|pid| Pid::from_raw(pid as i32));
         self.connections
-            .insert(number, Connection { socket, pid, decoder: Decoder::default(), rank: None, bytes_read: 0 });
+            .insert(number, Connection { socket, pid, decoder: Decoder::default(), member: None, bytes_read: 0 });
         self.strangers.push_back(number);
         self.read(number);
         if self.strangers.len() > self.members.len() + SPARE_CONNECTIONS {
@@ -143,10 +151,10 @@ impl Server {
     /// `None` if the connection is to be dropped.
     fn decode(&mut self, number: u64) -> Option<()> {
         let connection = self.connections.get_mut(&number)?;
-        match connection.rank {
-            Some(rank) => {
+        match connection.member {
+            Some(member) => {
                 while let Some(request) = connection.decoder.take().ok()? {
-                    self.events.push_back((rank, Event::Asked(request)));
+                    self.events.push_back((member, Event::Asked(request)));
                 }
                 Some(())
             }
@@ -156,13 +164,13 @@ impl Server {
     }
 
     fn admit(&mut self, number: u64, hello: Hello) -> Option<()> {
-        let rank = hello.ticket.process.rank;
-        if !self.ticket.admits(&hello.ticket) || rank as usize >= self.members.len() {
+        let member @ Process { job, rank } = hello.ticket.process;
+        if !self.tickets.get(&job)?.admits(&hello.ticket) {
             return None;
         }
         // A script may run one MPI program after another as the same rank.
-        self.catch_up(rank);
-        let holder = self.members[rank as usize].map(|holder| self.connections[&holder].pid);
+        self.catch_up(member);
+        let holder = self.members.get(&member)?.map(|holder| self.connections[&holder].pid);
         let connection = self.connections.get_mut(&number)?;
         let refusal = match (holder, connection.pid) {
             _ if hello.version != VERSION => Reply::Refused(format!(
@@ -174,10 +182,10 @@ impl Server {
                 Reply::Refused(format!("rank {rank} has joined already; a rank runs one MPI program at a time"))
             }
             (None, _) => {
-                connection.rank = Some(rank);
-                self.members[rank as usize] = Some(number);
+                connection.member = Some(member);
+                self.members.insert(member, Some(number));
                 self.strangers.retain(|&stranger| stranger != number);
-                self.events.push_back((rank, Event::Joined));
+                self.events.push_back((member, Event::Joined));
                 return Some(());
             }
         };
@@ -188,9 +196,9 @@ impl Server {
 
     fn close(&mut self, number: u64) {
         match self.connections.remove(&number) {
-            Some(Connection { rank: Some(rank), pid, .. }) => {
-                self.members[rank as usize] = None;
-                self.events.push_back((rank, Event::Left(pid)));
+            Some(Connection { member: Some(member), pid, .. }) => {
+                self.members.insert(member, None);
+                self.events.push_back((member, Event::Left(pid)));
             }
             _ => self.strangers.retain(|&stranger| stranger != number),
         }
