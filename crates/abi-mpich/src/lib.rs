@@ -113,6 +113,14 @@ impl Abi for Mpich {
         peer::export_code(kind, code)
     }
 
+    /// A predefined key is one higher in Fortran.
+    fn import_fortran_key(&self, key: i32) -> i32 {
+        match self.import_code(Kind::Keyval, key.wrapping_sub(1)) {
+            predefined @ consts::TAG_UB..=consts::WIN_MODEL => predefined,
+            _ => self.import_code(Kind::Keyval, key),
+        }
+    }
+
     #[inline(always)]
     fn import_address(&self, kind: Kind, address: Word) -> Word {
         match (kind, address) {

@@ -55,6 +55,12 @@ pub trait Abi: Sync {
     /// The version of the standard ABI, if this is it.
     fn version(&self) -> Option<(i32, i32)>;
 
+    /// Whether this is an ABI's face to Fortran, whose strings, attributes and callbacks differ from C's.
+    #[inline(always)]
+    fn is_fortran(&self) -> bool {
+        false
+    }
+
     /// Whether a handle of this kind takes 64 bits in memory, and not 32.
     fn handle_is_wide(&self, kind: Kind) -> bool;
     fn import_handle(&self, kind: Kind, handle: Word) -> Handle;
@@ -80,6 +86,11 @@ pub trait Abi: Sync {
     #[inline(always)]
     fn export_code(&self, _kind: Kind, code: i32) -> i32 {
         code
+    }
+
+    /// Translates an attribute's key as Fortran knows it.
+    fn import_fortran_key(&self, key: i32) -> i32 {
+        self.import_code(Kind::Keyval, key)
     }
 
     /// Translates an address that may be a sentinel, such as `MPI_IN_PLACE`, `MPI_STATUS_IGNORE` or a predefined

@@ -7,7 +7,7 @@ use crate::abi::CAbi;
 use crate::error::{Error, Result, error};
 
 #[inline(always)]
-fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|payload| Err(panicked(payload)))
 }
 
@@ -21,7 +21,7 @@ fn panicked(payload: Box<dyn Any + Send>) -> Error {
 
 /// Every function here trusts its words to be the arguments that the MPI standard demands of the caller.
 #[allow(unused, non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]
-mod generated {
+pub(crate) mod generated {
     use super::guard;
     use crate::abi::CAbi;
     use crate::args::{Param, Shape, Take, class, source};

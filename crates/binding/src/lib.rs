@@ -10,6 +10,7 @@ mod codes;
 pub mod consts;
 mod entry;
 mod error;
+mod fortran;
 mod handle;
 mod loaded;
 mod objects;
@@ -22,6 +23,7 @@ mod table;
 pub use abi::{Abi, CAbi, Limit, Status, Word};
 pub use args::Kind;
 pub use entry::EntryTable;
+pub use fortran::{Sentinel, open_fortran};
 pub use handle::Handle;
 pub use loaded::load;
 

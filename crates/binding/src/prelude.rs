@@ -7,8 +7,8 @@ pub(crate) use std::sync::Arc;
 
 pub(crate) use crate::abi::{Form, Limit, Status, Word};
 pub(crate) use crate::args::{
-    Address, Arg, Array, Callback, Dest, InOut, Items, Kind, Later, Launch, Out, Pointer, RecvTag, Root, Source,
-    StatusRef, Statuses, Tag, Text,
+    Address, Arg, Array, Callback, Dest, InOut, Items, Kind, Later, Launch, Out, Passed, Pointer, RecvTag, Root,
+    Source, StatusRef, Statuses, Tag, Text,
 };
 pub(crate) use crate::error::{Error, Result, ensure, error};
 pub(crate) use crate::handle::{Handle, Object};

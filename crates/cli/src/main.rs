@@ -3,6 +3,7 @@
 mod failure;
 mod info;
 mod locate;
+mod modules;
 mod plan;
 mod run;
 mod wrapper;
@@ -24,6 +25,7 @@ Usage: volley COMMAND [ARGUMENTS]
   mpirun    Start a job (also installed as mpirun and mpiexec)
   mpicc     Compile and link a C program (also installed as mpicc)
   mpicxx    Compile and link a C++ program (also installed as mpicxx and mpic++)
+  mpifort   Compile and link a Fortran program (also installed as mpifort, mpif90 and mpif77)
 ";
 
 fn main() -> ExitCode {

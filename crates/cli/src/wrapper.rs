@@ -9,9 +9,10 @@ use std::process::Command;
 use volley_bootstrap::protocol::VERSION;
 
 use crate::failure::{Context, Failure, Result};
-use crate::{locate, print};
+use crate::{locate, modules, print};
 
-const LIBRARY: &str = "mpi_abi";
+const C_LIBRARIES: &[&str] = &["mpi_abi"];
+const FORTRAN: &str = "Fortran";
 const STOPS_BEFORE_LINKING: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 
 pub struct Language {
@@ -20,6 +21,7 @@ pub struct Language {
     /// These replace the compiler; the first wins.
     variables: [&'static str; 3],
     option: &'static str,
+    libraries: &'static [&'static str],
 }
 
 impl Language {
@@ -30,12 +32,21 @@ impl Language {
                 compiler: "cc",
                 variables: ["VOLLEY_CC", "OMPI_CC", "MPICH_CC"],
                 option: "-cc=",
+                libraries: C_LIBRARIES,
             }),
             "mpicxx" | "mpic++" | "mpiCC" | "mpicxx_abi" => Some(Self {
                 name: "C++",
                 compiler: "c++",
                 variables: ["VOLLEY_CXX", "OMPI_CXX", "MPICH_CXX"],
                 option: "-cxx=",
+                libraries: C_LIBRARIES,
+            }),
+            "mpifort" | "mpif90" | "mpif77" => Some(Self {
+                name: FORTRAN,
+                compiler: "gfortran",
+                variables: ["VOLLEY_FC", "OMPI_FC", "MPICH_FC"],
+                option: "-fc=",
+                libraries: &["mpifort_abi", "mpi_abi"],
             }),
             _ => None,
         }
@@ -78,10 +89,13 @@ pub fn main(name: &str, language: Language, words: &[OsString]) -> Result<()> {
     }
 
     let prefix = locate::prefix()?;
-    let (include, lib) = (prefix.join("include"), prefix.join("lib"));
+    let (mut includes, lib) = (vec![prefix.join("include")], prefix.join("lib"));
     let compiler = language.compiler(chosen)?;
-    let compile_flags = vec![flag("-I", &include)];
-    let link_flags = link_flags(&lib);
+    if language.name == FORTRAN && matches!(asked, None | Some("all" | "compile" | "incdirs")) {
+        includes.extend(modules::folder(&prefix, &compiler)?);
+    }
+    let compile_flags: Vec<_> = includes.iter().map(|folder| flag("-I", folder)).collect();
+    let link_flags = link_flags(&lib, language.libraries);
     // With nothing to build, as in `mpicc -v`, a library would make the compiler try to link.
     let has_input =
         arguments.iter().any(|word| matches!(word.as_bytes(), [b'-'] | [b'-', b'l', ..] | [0..b'-' | b'.'.., ..]));
@@ -100,9 +114,9 @@ pub fn main(name: &str, language: Language, words: &[OsString]) -> Result<()> {
         Some("compile") => compile_flags,
         Some("link") => link_flags,
         Some("command") => compiler,
-        Some("incdirs") => vec![include.into()],
+        Some("incdirs") => includes.into_iter().map(OsString::from).collect(),
         Some("libdirs") => vec![lib.into()],
-        Some("libs") => vec![LIBRARY.into()],
+        Some("libs") => language.libraries.iter().map(OsString::from).collect(),
         Some("version") => return print(format!("{name}: Volley {VERSION} (Language: {})\n", language.name)),
         Some(other) => {
             let known = "compile, link, command, incdirs, libdirs, libs or version";
@@ -118,13 +132,13 @@ fn flag(name: &str, path: &Path) -> OsString {
     [name.as_ref(), path.as_os_str()].into_iter().collect()
 }
 
-fn link_flags(lib: &Path) -> Vec<OsString> {
+fn link_flags(lib: &Path, libraries: &[&str]) -> Vec<OsString> {
     // `-Wl,` would cut the path at its commas.
     let run_path = match lib.as_os_str().as_bytes().contains(&b',') {
         false => vec![flag("-Wl,-rpath,", lib)],
         true => vec!["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), lib.into()],
     };
-    [vec![flag("-L", lib)], run_path, vec![format!("-l{LIBRARY}").into()]].concat()
+    [vec![flag("-L", lib)], run_path, libraries.iter().map(|name| format!("-l{name}").into()).collect()].concat()
 }
 
 /// Quotes a word for a shell, in the one form that CMake also reads: `-I"/a b"`, with the flag outside.

@@ -4,6 +4,7 @@
 
 mod constants;
 mod entries;
+mod fortran;
 mod header;
 mod jumps;
 mod kinds;
@@ -23,7 +24,7 @@ pub fn generate(modules: &Path) -> Vec<(&'static str, String)> {
     let (procedures, sections) = (procedures(), constants::sections());
     let built = scan::implemented(modules, &procedures);
     let names = vocabulary::parameter_names(&procedures);
-    vec![
+    let mut files = vec![
         ("mpi.h", header::header(&procedures, &sections)),
         ("consts.rs", constants::rust(&sections)),
         ("vocabulary.rs", vocabulary::rust(&names)),
@@ -33,7 +34,9 @@ pub fn generate(modules: &Path) -> Vec<(&'static str, String)> {
         ("standard.c", include_str!("../tables/standard.c").to_owned()),
         ("mpich.c", include_str!("../tables/mpich.c").to_owned()),
         ("openmpi.c", symbols::open_mpi()),
-    ]
+    ];
+    files.extend(fortran::generate(&built, &sections));
+    files
 }
 
 /// The lines of a table, without comments and blank lines.

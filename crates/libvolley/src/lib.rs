@@ -5,7 +5,7 @@
 use volley_abi_mpich::Mpich;
 use volley_abi_openmpi::OpenMpi;
 use volley_abi_standard::Standard;
-use volley_binding::{EntryTable, Handle, Word};
+use volley_binding::{EntryTable, Handle, Sentinel, Word};
 
 #[unsafe(export_name = "volley_standard_entries")]
 static STANDARD: EntryTable = EntryTable::of::<Standard>();
@@ -35,3 +35,16 @@ extern "C" fn volley_openmpi_load() {
 extern "C" fn volley_openmpi_define(object: Word, handle: u32) {
     volley_abi_openmpi::define(object, Handle::from_bits(handle));
 }
+
+/// Exports what each Fortran library calls as it is loaded.
+macro_rules! fortran {
+    ($($name:ident: $abi:ty),*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(table: *mut *const (), sentinels: *const Sentinel, count: usize) {
+            // SAFETY: the library passes its own table and list, and is linked so that it is never unloaded.
+            unsafe { volley_binding::open_fortran::<$abi>(table, sentinels, count) }
+        }
+    )*};
+}
+
+fortran!(volley_standard_fortran: Standard, volley_mpich_fortran: Mpich, volley_openmpi_fortran: OpenMpi);

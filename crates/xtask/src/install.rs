@@ -18,11 +18,11 @@ const C_LIBRARIES: [(&str, &[&str]); 3] = [
 ];
 
 /// What cargo made.
-struct Built {
+pub struct Built {
     program: PathBuf,
-    library: PathBuf,
+    pub library: PathBuf,
     /// The folder of the generated `mpi.h` and `jumps.S`.
-    generated: PathBuf,
+    pub generated: PathBuf,
 }
 
 pub fn install(prefix: &Path, profile: &str) -> Result<()> {
@@ -40,6 +40,7 @@ pub fn install(prefix: &Path, profile: &str) -> Result<()> {
             [built.generated.join("jumps.S"), built.generated.join(format!("{abi}.c")), built.library.clone()];
         shared_library(&built, &lib, names, |cc| cc.arg(format!("-DENTRIES=volley_{abi}_entries")).args(sources))?;
     }
+    crate::fortran::install(&built, prefix)?;
     put(&lib.join("pkgconfig/volley.pc"), pkg_config().as_bytes(), 0o644)?;
     ["mpi.pc", "mpi-c.pc", "mpi-cxx.pc"]
         .iter()
@@ -64,7 +65,7 @@ fn build(profile: &str) -> Result<Built> {
 }
 
 /// Compiles a small library into `lib`, where it finds those that it needs. Its soname is the first of its names.
-fn shared_library(
+pub fn shared_library(
     built: &Built,
     lib: &Path,
     names: &[&str],
@@ -100,14 +101,14 @@ Libs: -L${{libdir}} -Wl,-rpath,${{libdir}} -lmpi_abi
 
 /// Leaves an unchanged file alone, so that builds that depend on it stay fresh. A changed one is replaced in one
 /// step, so that running programs keep the old one.
-fn put(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
+pub fn put(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == contents) {
         return Ok(());
     }
     replace(path, |new| fs::write(new, contents).and_then(|()| fs::set_permissions(new, Permissions::from_mode(mode))))
 }
 
-fn link(path: &Path, target: &str) -> Result<()> {
+pub fn link(path: &Path, target: &str) -> Result<()> {
     replace(path, |new| symlink(target, new))
 }
 

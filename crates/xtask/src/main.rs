@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask COMMAND`.
 
 mod cluster;
+mod fortran;
 mod install;
 
 use std::os::unix::process::CommandExt;

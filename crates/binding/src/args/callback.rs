@@ -1,6 +1,8 @@
 //! Functions of the program's that MPI calls.
 
-use super::{Kind, Take, source};
+use std::ffi::c_int;
+
+use super::{Encode, Kind, Pointer, Take, source};
 use crate::abi::{Form, Word};
 use crate::consts;
 use crate::error::{Error, Result};
@@ -12,6 +14,25 @@ use crate::error::{Error, Result};
 pub struct Callback {
     address: Word,
     form: Form,
+}
+
+/// An argument for a callback.
+pub enum Passed {
+    /// C takes it by value.
+    Value(Word),
+    /// Both languages take this address.
+    Address(Word),
+}
+
+impl Passed {
+    pub fn address<T>(pointer: *mut T) -> Self {
+        Self::Address(pointer.expose_provenance() as Word)
+    }
+
+    /// What the program gave as a `void *` in C, or as an integer in Fortran.
+    pub fn opaque(value: Pointer) -> Self {
+        Self::Value(value.encode())
+    }
 }
 
 impl Take<source::Function> for Callback {
@@ -43,6 +64,28 @@ impl Callback {
         const { assert!(size_of::<F>() == size_of::<Word>()) };
         // SAFETY: the caller names a function pointer type.
         unsafe { std::mem::transmute_copy(&std::ptr::with_exposed_provenance::<()>(self.address as usize)) }
+    }
+
+    /// Calls a function that gives an error code. C returns it; Fortran takes every argument by address, and one more
+    /// for the code.
+    ///
+    /// # Safety
+    /// The arguments must be those of this callback's type.
+    pub unsafe fn call(self, arguments: &mut [Passed]) -> c_int {
+        type Function = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word, Word) -> c_int;
+        let (is_fortran, mut ierror) = (self.form.abi().is_fortran(), consts::SUCCESS);
+        let mut words = [(&raw mut ierror).expose_provenance() as Word; 7];
+        for (word, argument) in words.iter_mut().zip(arguments) {
+            *word = match argument {
+                Passed::Value(value) if is_fortran => std::ptr::from_mut(value).expose_provenance() as Word,
+                Passed::Value(word) | Passed::Address(word) => *word,
+            };
+        }
+        let [a, b, c, d, e, f, g] = words;
+        // SAFETY: the caller's promise. On both architectures a function ignores further arguments, and finds an int
+        // in the low half of a word.
+        let returned = unsafe { self.function::<Function>()(a, b, c, d, e, f, g) };
+        if is_fortran { ierror } else { returned }
     }
 
     /// Turns the code that the callback returned into a result. `role` is, say, "the attribute's copy function".

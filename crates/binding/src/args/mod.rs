@@ -19,7 +19,7 @@ mod value;
 
 pub use array::Array;
 pub use buffer::{Address, Items};
-pub use callback::Callback;
+pub use callback::{Callback, Passed};
 pub use launch::Launch;
 pub use peer::{Dest, RecvTag, Root, Source, Tag};
 pub use reference::{InOut, Out};

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use super::{Arg, InOut, Take, source};
 use crate::abi::Limit;
 use crate::error::Result;
+use crate::fortran::Chars;
 
 /// The caller's bytes, valid during the call. Paths and names need not be UTF-8.
 impl Take<source::String> for &[u8] {
@@ -38,8 +39,11 @@ impl Text {
 
     /// Writes as much as `room` allows, and sets that to the size that the whole string needs, with its terminator.
     pub fn set_sized(&self, room: &InOut<usize>, text: impl AsRef<[u8]>) -> Result {
-        self.set_within(room.get()?, &text)?;
-        room.set(text.as_ref().len() + 1)
+        // Fortran's sizes count no terminator.
+        let uncounted = usize::from(self.0.form.abi().is_fortran());
+        let given = room.get()?;
+        self.set_within(if given == 0 { 0 } else { given + uncounted }, &text)?;
+        room.set(text.as_ref().len() + 1 - uncounted)
     }
 
     /// Writes at most `room` bytes with the terminator, and returns the length written.
@@ -47,6 +51,10 @@ impl Text {
         let Some(longest) = room.checked_sub(1) else { return Ok(0) };
         let (text, destination) = (text.as_ref(), self.0.not_null()?.pointer::<u8>());
         let len = text.len().min(longest);
+        if self.0.form.abi().is_fortran() {
+            // SAFETY: this is what Fortran's entry points pass for an output string.
+            return Ok(unsafe { self.0.pointer::<Chars>().read() }.assign(&text[..len]));
+        }
         // SAFETY: the caller has `room` bytes there, and `len` is less.
         unsafe {
             destination.copy_from(text.as_ptr(), len);

@@ -16,10 +16,41 @@ pub enum AttributeValue {
     Aint(Arc<isize>),
 }
 
+/// How a program passes attributes.
+#[derive(Clone, Copy)]
+pub enum Passing {
+    Address,
+    /// As a default `INTEGER`, in the Fortran procedures of MPI-1.
+    Int,
+    Aint,
+}
+
+impl Passing {
+    pub fn of(form: Form) -> Self {
+        if form.abi().is_fortran() { Self::Aint } else { Self::Address }
+    }
+
+    pub fn in_mpi_1(form: Form) -> Self {
+        if form.abi().is_fortran() { Self::Int } else { Self::Address }
+    }
+
+    pub fn value(self, passed: Pointer) -> AttributeValue {
+        match self {
+            Self::Address => AttributeValue::Address(passed),
+            Self::Int => AttributeValue::Int(Arc::new(passed.0.addr() as c_int)),
+            Self::Aint => AttributeValue::Aint(Arc::new(passed.0.addr().cast_signed())),
+        }
+    }
+}
+
 impl AttributeValue {
-    fn for_c(&self) -> Pointer {
+    /// Fortran gets an integer itself.
+    pub fn seen_from(&self, form: Form) -> Pointer {
+        let integer = |value: isize| Pointer(std::ptr::without_provenance_mut(value.cast_unsigned()));
         match self {
             Self::Address(address) => *address,
+            Self::Int(value) if form.abi().is_fortran() => integer(**value as isize),
+            Self::Aint(value) if form.abi().is_fortran() => integer(**value),
             Self::Int(value) => Pointer(Arc::as_ptr(value).cast_mut().cast()),
             Self::Aint(value) => Pointer(Arc::as_ptr(value).cast_mut().cast()),
         }
@@ -34,8 +65,8 @@ pub trait Attributed: Object {
     fn attributes(&self) -> &Attributes;
 
     /// The value of a predefined attribute, or `None` if this kind of object has no such key.
-    fn predefined_attribute(&self, key: i32, _form: Form) -> Option<Pointer> {
-        self.attributes().find(key)
+    fn predefined_attribute(&self, key: i32, form: Form) -> Option<Pointer> {
+        self.attributes().find(key, form)
     }
 }
 
@@ -46,6 +77,8 @@ pub struct Key {
     copy: Option<Callback>,
     delete: Option<Callback>,
     extra_state: Pointer,
+    /// How the copy function gives its result.
+    passing: Passing,
 }
 
 /// What a key's number names.
@@ -69,9 +102,10 @@ impl Key {
         copy: Option<Callback>,
         delete: Option<Callback>,
         extra_state: Pointer,
+        passing: Passing,
     ) -> Result<i32> {
         let handle = Handle::insert_with(|handle| {
-            let key = Arc::new(Key { handle, made_for, copy, delete, extra_state });
+            let key = Arc::new(Key { handle, made_for, copy, delete, extra_state, passing });
             Arc::new(Keyval { key: Arc::downgrade(&key), held_by_program: Mutex::new(Some(key)) })
         })?;
         Ok(handle.bits() as i32)
@@ -108,33 +142,36 @@ impl Key {
         self.handle.bits() as i32
     }
 
-    /// The object and the key, as a callback takes them.
-    fn arguments(&self, callback: Callback, owner: Handle) -> (Word, c_int) {
+    /// The object, the key, the value and the extra state, as a callback takes them.
+    fn arguments(&self, callback: Callback, owner: Handle, value: &AttributeValue) -> [Passed; 4] {
         let form = callback.form();
-        (form.export(self.made_for, owner), form.export(Kind::Keyval, self.number()) as c_int)
+        let (object, key) = (form.export(self.made_for, owner), form.export(Kind::Keyval, self.number()));
+        [
+            Passed::Value(object),
+            Passed::Value(key),
+            Passed::opaque(value.seen_from(form)),
+            Passed::opaque(self.extra_state),
+        ]
     }
 
     /// The value for a duplicate of `owner`, if it gets one.
     fn copy(&self, owner: Handle, value: AttributeValue) -> Result<Option<AttributeValue>> {
-        type Copy = unsafe extern "C" fn(Word, c_int, Pointer, Pointer, *mut Pointer, *mut c_int) -> c_int;
         let Some(callback) = self.copy.filter(|callback| !callback.is_dup()) else {
             return Ok(self.copy.map(|_| value));
         };
-        let (object, key) = self.arguments(callback, owner);
+        let [object, key, original, state] = self.arguments(callback, owner, &value);
         let (mut copy, mut flag) = (Pointer(std::ptr::null_mut()), 0);
-        // SAFETY: the copy functions of all three kinds of object have this type.
-        let code =
-            unsafe { callback.function::<Copy>()(object, key, self.extra_state, value.for_c(), &mut copy, &mut flag) };
+        let (to_copy, to_flag) = (Passed::address(&raw mut copy), Passed::address::<c_int>(&raw mut flag));
+        // SAFETY: the copy functions of all three kinds of object take these.
+        let code = unsafe { callback.call(&mut [object, key, state, original, to_copy, to_flag]) };
         callback.check(code, "an attribute's copy function")?;
-        Ok((flag != 0).then_some(AttributeValue::Address(copy)))
+        Ok((flag != 0).then(|| self.passing.value(copy)))
     }
 
     fn delete(&self, owner: Handle, value: &AttributeValue) -> Result {
-        type Delete = unsafe extern "C" fn(Word, c_int, Pointer, Pointer) -> c_int;
         let Some(callback) = self.delete else { return Ok(()) };
-        let (object, key) = self.arguments(callback, owner);
-        // SAFETY: the delete functions of all three kinds of object have this type.
-        let code = unsafe { callback.function::<Delete>()(object, key, value.for_c(), self.extra_state) };
+        // SAFETY: the delete functions of all three kinds of object take these.
+        let code = unsafe { callback.call(&mut self.arguments(callback, owner, value)) };
         callback.check(code, "an attribute's delete function")
     }
 }
@@ -177,8 +214,8 @@ impl Attributes {
         store.by_key.insert(number, Attribute { key, value, serial, is_dying: false });
     }
 
-    fn find(&self, key: i32) -> Option<Pointer> {
-        Some(lock(&self.0).by_key.get(&key)?.value.for_c())
+    fn find(&self, key: i32, form: Form) -> Option<Pointer> {
+        Some(lock(&self.0).by_key.get(&key)?.value.seen_from(form))
     }
 
     pub fn get<T: Attributed>(object: &T, key: i32, form: Form) -> Result<Option<Pointer>> {
@@ -188,7 +225,7 @@ impl Attributes {
             return Ok(Some(value));
         }
         Key::find(key, T::PARAMETER)?;
-        Ok(object.attributes().find(key))
+        Ok(object.attributes().find(key, form))
     }
 
     pub fn set<T: Attributed>(object: &T, owner: Handle, key: i32, value: AttributeValue) -> Result {

@@ -81,6 +81,9 @@ impl Attributed for Comm {
             consts::UNIVERSE_SIZE => job.universe_size() as i32,
             _ => return None,
         };
+        if form.abi().is_fortran() {
+            return Some(AttributeValue::Int(Arc::new(value)).seen_from(form));
+        }
         let place = &VALUES[(key - consts::TAG_UB) as usize];
         // Other threads may be reading it, with plain loads.
         if place.load(Relaxed) != value {

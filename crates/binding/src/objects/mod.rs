@@ -15,7 +15,7 @@ mod send_buffer;
 mod session;
 mod win;
 
-pub use attributes::{AttributeValue, Attributed, Attributes, Key};
+pub use attributes::{AttributeValue, Attributed, Attributes, Key, Passing};
 pub use comm::Comm;
 pub use datatype::Datatype;
 pub use errhandler::{Action, Errhandler, HandlerSlot};

@@ -1,11 +1,13 @@
 //! Requests that are more than one operation of the engine's. A plain one has no object: its handle is the engine's.
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use volley_engine::Completion;
 use volley_engine::p2p::partitioned::{PartitionedReceive, PartitionedSend};
 
+use crate::fortran::Staging;
 use crate::handle::{HandleKind, object};
 use crate::prelude::*;
 use crate::procedures::p2p::generalized::Generalized;
@@ -37,6 +39,8 @@ impl Outcome {
 type Start = Box<dyn Fn() -> Result<volley_engine::Request> + Send + Sync>;
 
 pub enum Role {
+    /// A plain request that needs an object for its staging.
+    Nonblocking,
     Persistent(Start),
     PartitionedSend(Arc<PartitionedSend>),
     PartitionedReceive(Arc<PartitionedReceive>),
@@ -47,6 +51,8 @@ pub struct Request {
     /// The communicator, window or file whose handler gets its errors.
     pub owner: Handle,
     pub role: Role,
+    /// The copies of Fortran array sections that the operation works on.
+    pub staging: OnceLock<Box<Staging>>,
     /// The engine's request, or `INACTIVE`. The program orders the threads that use one request.
     active: AtomicU32,
 }
@@ -57,7 +63,8 @@ object!(Request);
 
 impl Request {
     pub fn new(owner: Handle, role: Role, active: Option<volley_engine::Request>) -> Self {
-        Self { owner, role, active: active.map_or(INACTIVE, volley_engine::Request::bits).into() }
+        let active = active.map_or(INACTIVE, volley_engine::Request::bits).into();
+        Self { owner, role, staging: OnceLock::new(), active }
     }
 
     #[inline]
@@ -66,16 +73,19 @@ impl Request {
     }
 
     pub fn is_persistent(&self) -> bool {
-        !matches!(self.role, Role::Generalized(_))
+        !matches!(self.role, Role::Generalized(_) | Role::Nonblocking)
     }
 
     pub fn start(&self) -> Result {
         let started = match &self.role {
-            Role::Generalized(_) => Err(Self::not_persistent()),
+            Role::Generalized(_) | Role::Nonblocking => Err(Self::not_persistent()),
             _ if self.active().is_some() => {
                 Err(error!(ERR_REQUEST, "the request is still active"; "complete it with MPI_Wait or MPI_Test first"))
             }
-            Role::Persistent(start) => start(),
+            Role::Persistent(start) => {
+                self.staging.get().inspect(|staging| staging.lend());
+                start()
+            }
             Role::PartitionedSend(send) => send.start().map_err(Error::from),
             Role::PartitionedReceive(receive) => receive.start().map_err(Error::from),
         };
@@ -93,6 +103,7 @@ impl Request {
 
     /// What the program sees of the end of the engine's request.
     pub fn outcome(&self, completion: Completion) -> Outcome {
+        self.staging.get().inspect(|staging| staging.deliver());
         let outcome = Outcome::from(completion);
         match &self.role {
             Role::Generalized(generalized) => generalized.query(),

@@ -97,14 +97,10 @@ impl Representation {
 impl Registered {
     fn size_of(&self, element: Predefined) -> Result<usize> {
         let (datatype, mut extent) = (self.extent.form().export(Kind::Datatype, Datatype::named(element)), 0);
-        // SAFETY: this is the type of an extent function.
-        let code = unsafe {
-            self.extent.function::<unsafe extern "C" fn(Word, *mut isize, Pointer) -> c_int>()(
-                datatype,
-                &mut extent,
-                self.state,
-            )
-        };
+        let mut arguments =
+            [Passed::Value(datatype), Passed::address::<isize>(&mut extent), Passed::opaque(self.state)];
+        // SAFETY: these are the arguments of an extent function.
+        let code = unsafe { self.extent.call(&mut arguments) };
         ensure!(code == 0 && extent > 0, ERR_CONVERSION,
             "the extent function of \"{}\" returned {code}, and the extent {extent}, for {}",
             self.name.escape_ascii(), element.name(); "return MPI_SUCCESS and a positive extent");
@@ -190,7 +186,6 @@ impl Conversion {
 
     /// Has the program convert so many items, and then so many basic elements, in calls whose counts fit an int.
     fn call(&mut self, registered: &Registered, items: usize, more_elements: usize) -> Result {
-        type Function = unsafe extern "C" fn(Pointer, Word, i64, *mut u8, i64, Pointer) -> c_int;
         let callback = registered.conversions[self.direction as usize].expect("without one, nothing is converted");
         let per_item = self.datatype.elements_in(self.datatype.size()).expect("an item has whole elements");
         let most = if callback.form().is_large() { usize::MAX } else { c_int::MAX as usize };
@@ -203,11 +198,11 @@ impl Conversion {
         let converted = (0..total).step_by(step).try_for_each(|position| {
             let (count, stored) =
                 (step.min(total - position), &mut self.stored[position / per_item * self.item_size..]);
-            // SAFETY: this is the type of a conversion function; an int is passed in the low half of a register.
-            let code = unsafe {
-                let convert = callback.function::<Function>();
-                convert(self.base, datatype, count as i64, stored.as_mut_ptr(), position as i64, registered.state)
-            };
+            let [datatype, count, position] = [datatype, count as Word, position as Word].map(Passed::Value);
+            let (native, stored) = (Passed::address(self.base.0), Passed::address(stored.as_mut_ptr()));
+            let state = Passed::opaque(registered.state);
+            // SAFETY: these are the arguments of a conversion function.
+            let code = unsafe { callback.call(&mut [native, datatype, count, stored, position, state]) };
             ensure!(
                 code == 0,
                 ERR_CONVERSION,

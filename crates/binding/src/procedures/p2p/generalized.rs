@@ -22,25 +22,24 @@ struct Stage {
 impl Generalized {
     pub(crate) fn query(&self) -> Outcome {
         let Some(query) = self.query else { return Outcome::EMPTY };
-        // SAFETY: this is the type of MPI_Grequest_query_function.
-        let call =
-            |status| unsafe { query.function::<unsafe extern "C" fn(Pointer, *mut u8) -> c_int>()(self.state, status) };
+        // SAFETY: these are the arguments of MPI_Grequest_query_function.
+        let call = |status| unsafe { query.call(&mut [Passed::address(self.state.0), Passed::address(status)]) };
         let (status, code) = StatusRef::lend(query.form(), Status::EMPTY, call);
         Outcome { status, error: query.check(code, "the request's query function").err() }
     }
 
     pub(super) fn release(&self) -> Result {
         let Some(free) = self.free else { return Ok(()) };
-        // SAFETY: this is the type of MPI_Grequest_free_function.
-        let code = unsafe { free.function::<unsafe extern "C" fn(Pointer) -> c_int>()(self.state) };
+        // SAFETY: these are the arguments of MPI_Grequest_free_function.
+        let code = unsafe { free.call(&mut [Passed::address(self.state.0)]) };
         free.check(code, "the request's free function")
     }
 
     pub(super) fn cancel(&self) -> Result {
         let Some(cancel) = self.cancel else { return Ok(()) };
         let completed = lock(&self.stage).completed.into();
-        // SAFETY: this is the type of MPI_Grequest_cancel_function.
-        let code = unsafe { cancel.function::<unsafe extern "C" fn(Pointer, c_int) -> c_int>()(self.state, completed) };
+        // SAFETY: these are the arguments of MPI_Grequest_cancel_function.
+        let code = unsafe { cancel.call(&mut [Passed::address(self.state.0), Passed::Value(completed)]) };
         cancel.check(code, "the request's cancel function")
     }
 }
