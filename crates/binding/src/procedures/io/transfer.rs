@@ -33,7 +33,8 @@ fn prepare(file: &File, direction: Direction, items: Items) -> Result<(Buffer, O
 
 #[inline(always)]
 fn conclude(conversion: Option<Box<Conversion>>, moved: usize) -> Result<Status> {
-    Ok(Status { bytes: conversion.map_or(Ok(moved), |conversion| conversion.finish(moved))?, ..Status::EMPTY })
+    let bytes = if let Some(conversion) = conversion { conversion.finish(moved)? } else { moved };
+    Ok(Status { bytes, ..Status::EMPTY })
 }
 
 #[inline(always)]
@@ -46,6 +47,7 @@ fn place(file: &File, direction: Direction, position: Position, data: Buffer) ->
 }
 
 /// An access of this rank alone. A nonblocking one has ended when the call returns.
+#[inline(always)]
 pub(super) fn alone(file: &File, direction: Direction, position: Position, items: Items, launch: Launch) -> Result {
     let (data, conversion) = prepare(file, direction, items)?;
     let result = conclude(conversion, file.inner.transfer(&place(file, direction, position, data)?)?)?;
@@ -54,10 +56,12 @@ pub(super) fn alone(file: &File, direction: Direction, position: Position, items
             status.set(result.into());
             Ok(())
         }
-        _ => {
-            launch.finish(runtime::engine().spawn(file.handle.bits(), Runner::AnyThread, async move { Ok(result) })?)
-        }
+        _ => launch.finish(ended_request(file, result)?),
     }
+}
+
+fn ended_request(file: &File, status: Status) -> Result<volley_engine::Request> {
+    Ok(runtime::engine().spawn(file.handle.bits(), Runner::AnyThread, async move { Ok(status) })?)
 }
 
 /// Starts a collective access. A rank with a bad argument takes part all the same, so that every rank gets the error.
