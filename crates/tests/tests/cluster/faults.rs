@@ -12,7 +12,7 @@ fn started(launcher: &str) -> String {
 const CHAIN: &str = "mpirun --mca login_fanout 1 -H n1,n2,n3";
 
 /// Applies an nftables rule to all that reaches a host, until the script ends.
-fn filter(host: &str, rule: &str) -> String {
+pub fn filter(host: &str, rule: &str) -> String {
     let table = format!("table inet f {{ chain c {{ type filter hook input priority 0; {rule}; }}; }}");
     format!("on {host} nft '{table}'; trap 'on {host} nft flush ruleset' EXIT")
 }

@@ -1,0 +1,38 @@
+//! Messages between hosts: which addresses they take, and what a bad network does to them.
+
+use super::faults::filter;
+use super::*;
+
+/// Two ranks on each of two hosts, which all send to each other at once.
+fn traffic(options: &str) -> String {
+    static PROGRAM: LazyLock<PathBuf> =
+        LazyLock::new(|| compile(prefix(), "programs/network/traffic.c", &scratch("cluster-traffic")));
+    format!("mpirun {options} -H n1:2,n2:2 {}", PROGRAM.display())
+}
+
+#[test]
+#[ignore = "needs the cluster"]
+fn ranks_find_the_address_that_leads_to_their_peer() {
+    // Both hosts get a bridge of one address, and IPv4 between them vanishes. So only the last address, IPv6, works.
+    let bridges = "for h in n1 n2; do on $h ip link add docker0 up type bridge
+        on $h ip address add 172.17.0.1/16 dev docker0; done";
+    let (cut, job) = (filter("n2", "ip saddr 10.77.0.1 drop"), traffic("--mca tcp_timeout 1000"));
+    assert_eq!(
+        lines(&format!("{bridges}; {cut}; {job}; echo $?; for h in n1 n2; do on $h ip link del docker0; done")),
+        "0"
+    );
+}
+
+#[test]
+#[ignore = "needs the cluster"]
+fn a_peer_out_of_reach_is_named_with_its_host() {
+    let cut = filter("n2", "ip saddr 10.77.0.1 drop");
+    let job = "mpirun --mca tcp_timeout 1 --mca btl_tcp_if_include 10.77.0.0/24 -H n1,n2 $P";
+    fails(&format!("{cut}; {job}"), 58, &["cannot connect to rank", " on n", "10.77.0.", "no answer in 1s"]);
+}
+
+#[test]
+#[ignore = "needs the cluster"]
+fn lost_packets_lose_no_data() {
+    assert_eq!(lines(&format!("{}; {}", filter("n2", "numgen inc mod 50 == 3 drop"), traffic(""))), "");
+}
