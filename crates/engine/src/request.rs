@@ -9,7 +9,7 @@ use crate::{ANY_SOURCE, ANY_TAG, Error, ErrorClass, PROC_NULL, Result};
 const INDEX_BITS: u32 = 23;
 const GENERATIONS: u8 = 1 << 5;
 /// The program may fill half of the table, which leaves the other half for messages that arrive unasked.
-const MOST_REQUESTS: usize = 1 << (INDEX_BITS - 1);
+pub(crate) const MOST_REQUESTS: usize = 1 << (INDEX_BITS - 1);
 
 /// Stands for "no slot" in tables and on the wire.
 pub(crate) const NO_SLOT: u32 = u32::MAX;
@@ -69,10 +69,10 @@ impl Completion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
     Free,
-    /// A receive that no message has matched.
-    Posted,
     /// A message that no receive has matched.
     Unexpected,
+    /// A receive that no message has matched.
+    Posted,
     /// A message that a matched probe has taken out of the queue.
     Probed,
     /// A matched receive whose data is still coming.
@@ -117,6 +117,12 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
+    /// Whether the caller may have a name for it. Generations come round again, so a stale name can fit any slot.
+    #[inline(always)]
+    fn is_named(&self) -> bool {
+        !matches!(self.stage, Stage::Free | Stage::Unexpected) && !self.detached
+    }
+
     /// Gives a buffer to a slot that has none.
     #[inline(always)]
     pub fn lend(&mut self, buffer: &Buffer) {
@@ -199,9 +205,7 @@ impl Requests {
     pub fn find(&self, request: Request) -> Result<u32> {
         let index = request.0 % (1 << INDEX_BITS);
         match self.slots.get(index as usize) {
-            Some(slot) if u32::from(slot.generation) == request.0 >> INDEX_BITS && slot.stage != Stage::Free => {
-                Ok(index)
-            }
+            Some(slot) if u32::from(slot.generation) == request.0 >> INDEX_BITS && slot.is_named() => Ok(index),
             _ => Err(stale_request()),
         }
     }

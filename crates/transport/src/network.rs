@@ -108,6 +108,11 @@ impl Network {
         self.near.as_mut()?.await_frame(peer, spins, sink)
     }
 
+    /// Call it after using room that a sleeping thread may be waiting for: the peer that made it rings no more.
+    pub fn wake_own_threads(&self) {
+        self.near.iter().for_each(|near| near.own_bell().ring());
+    }
+
     /// The peers that hold frames back because they found no room here, and may since have left to compute.
     pub fn stalled_senders(&mut self) -> Vec<Peer> {
         self.near.as_mut().map(Shm::stalled_senders).unwrap_or_default()

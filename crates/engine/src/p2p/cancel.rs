@@ -1,5 +1,9 @@
 //! Withdrawing sends and receives.
 
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+
 use volley_datatype::Buffer;
 use volley_transport::Peer;
 
@@ -7,7 +11,7 @@ use super::link::Outgoing;
 use super::messaging::{Messaging, Protocol};
 use super::wire;
 use crate::request::{NO_SLOT, Slot, Stage};
-use crate::{Request, Status};
+use crate::{Engine, Pending, Request, Result, Runner, Status};
 
 impl Messaging {
     /// Withdraws an operation that has not been matched; any other goes on.
@@ -32,6 +36,14 @@ impl Messaging {
                 self.links.notify(peer, wire::CANCEL, index, None);
                 self.flush();
             }
+            Stage::Running => {
+                for part in self.parts.get(&index).copied().into_iter().flatten() {
+                    // The task may have taken a part's result already.
+                    if let Ok(part) = self.requests.find(part) {
+                        self.cancel(part);
+                    }
+                }
+            }
             _ => {}
         }
     }
@@ -47,6 +59,30 @@ impl Messaging {
             _ => slot.buffer = Buffer::EMPTY,
         }
         self.requests.detach(index);
+    }
+}
+
+impl Engine {
+    /// One request for a send and a receive, with the status of the receive. Cancelling it cancels both.
+    pub fn join(self: &Arc<Self>, owner: u32, sent: Request, received: Request) -> Result<Request> {
+        if sent == Request::DONE {
+            return Ok(received);
+        }
+        let engine = self.clone();
+        let both = self.spawn(owner, Runner::AnyThread, async move {
+            // Neither is taken before both have ended, so their names stay good for a cancellation.
+            let has_ended = |request| !matches!(engine.peek(request), Ok(None));
+            poll_fn(|_| if has_ended(sent) && has_ended(received) { Poll::Ready(()) } else { Poll::Pending }).await;
+            let (sending, receiving) = (Pending::new(&engine, sent), Pending::new(&engine, received));
+            sending.await?;
+            receiving.await
+        })?;
+        let messaging = &mut self.state.lock().messaging;
+        let index = messaging.requests.find(both)?;
+        if messaging.requests[index].stage == Stage::Running {
+            messaging.parts.insert(index, [sent, received]);
+        }
+        Ok(both)
     }
 }
 

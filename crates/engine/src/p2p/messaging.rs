@@ -1,15 +1,18 @@
 //! The state of the message protocol, and its turn in the progress loop.
 
+use hashbrown::HashMap;
 use volley_params::Settings;
 use volley_transport::{Network, Peer};
 
 use super::link::{Links, Outgoing};
-use super::mailroom::Mailroom;
-use crate::request::{Requests, Stage};
-use crate::{Result, Status};
+use super::mailroom::{Mailroom, Queues};
+use crate::request::{MOST_REQUESTS, Requests, Slot, Stage};
+use crate::{Request, Result, Status};
 
 /// The longest message that goes as one frame. Cutting a longer one lets both sides copy at once.
 const LONGEST_WHOLE: usize = 16 << 10;
+/// What an unexpected message occupies beside its data, if it is the first of its context.
+const HELD_PER_MESSAGE: usize = size_of::<Slot>() + size_of::<Queues>() + 128;
 /// Short cuts still poll after this many bytes, so that the process serves its other peers and hears `THROTTLE`.
 const BYTES_BETWEEN_POLLS: usize = 256 << 10;
 /// What a message counts for beside its data.
@@ -26,9 +29,12 @@ pub(crate) struct Protocol {
     /// What unexpected messages occupy, and how much of that makes their senders stop.
     pub(super) held: usize,
     pub(super) held_limit: usize,
+    pub(super) held_per_message: usize,
     pub(super) throttling: Vec<Peer>,
     /// What has been moved since the network was last polled.
     pub(super) unpolled: usize,
+    /// By the slot of a task: the transfers that are cancelled if it is.
+    pub(super) parts: HashMap<u32, [Request; 2]>,
     /// Grows with each frame, each send that is queued and each task that ends.
     pub(super) events: u64,
 }
@@ -65,6 +71,9 @@ impl Messaging {
             longest_whole: LONGEST_WHOLE.min(settings.eager_limit).min(network.max_payload()),
             held: 0,
             held_limit: settings.unexpected_limit,
+            // However high the limit, senders stop before the table of slots is full.
+            held_per_message: HELD_PER_MESSAGE.max(settings.unexpected_limit / (MOST_REQUESTS / 2)),
+            parts: HashMap::new(),
             throttling: Vec::new(),
             unpolled: 0,
             events: 0,
@@ -137,6 +146,9 @@ impl Protocol {
             Ok(status) => (status, None),
             Err(error) => (Status::EMPTY, Some(error.owned_by(slot.owner))),
         };
+        if !self.parts.is_empty() {
+            self.parts.remove(&index);
+        }
         self.requests.finish(index);
         self.events += 1;
     }

@@ -24,9 +24,13 @@ impl Messaging {
     #[inline(never)]
     fn serve_one_sided(&mut self) {
         let Messaging { network, protocol } = self;
+        let before = protocol.events;
         protocol.events += protocol.one_sided.serve(network);
         while let Some((slot, result)) = protocol.one_sided.ended.pop() {
             protocol.complete(slot, result);
+        }
+        if protocol.events != before {
+            network.wake_own_threads();
         }
     }
 }

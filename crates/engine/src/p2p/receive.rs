@@ -10,9 +10,6 @@ use super::wire::{self, Announcement, Envelope};
 use crate::request::{NO_SLOT, Slot, Stage};
 use crate::{ANY_TAG, Error, ErrorClass, Request, Result, Status};
 
-/// What an unexpected message occupies beside its data.
-const HELD_PER_MESSAGE: usize = size_of::<Slot>() + 32;
-
 impl Messaging {
     /// Starts a receive on the queues at `channel`.
     #[inline(always)]
@@ -246,7 +243,7 @@ impl Protocol {
         let (index, slot) = self.requests.allocate_unasked(Stage::Unexpected);
         slot.channel = channel;
         self.mailroom.at(channel).unexpected.push(Key::new(status.source, status.tag), index);
-        self.held += HELD_PER_MESSAGE + eager;
+        self.held += self.held_per_message + eager;
         if self.held > self.held_limit && !std::mem::replace(&mut self.links.get(peer).throttling, true) {
             self.throttling.push(peer);
             self.links.notify(peer, wire::THROTTLE, 1, None);
@@ -257,7 +254,7 @@ impl Protocol {
     /// Accounts for an unexpected message that is gone, and lets stopped senders go on once there is room to spare.
     #[inline(always)]
     pub(super) fn release_held(&mut self, eager: usize) {
-        self.held -= HELD_PER_MESSAGE + eager;
+        self.held -= self.held_per_message + eager;
         if !self.throttling.is_empty() && self.held <= self.held_limit - self.held_limit / 4 {
             for peer in std::mem::take(&mut self.throttling) {
                 self.links.get(peer).throttling = false;

@@ -147,6 +147,14 @@ impl Messaging {
     }
 
     fn flush_peer(&mut self, peer: Peer) {
+        let before = self.events;
+        self.send_outgoing(peer);
+        if self.events != before {
+            self.network.wake_own_threads();
+        }
+    }
+
+    fn send_outgoing(&mut self, peer: Peer) {
         if self.network.is_far(peer) {
             return self.flush_far_peer(peer);
         }

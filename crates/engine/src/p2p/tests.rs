@@ -134,7 +134,8 @@ fn a_flood_is_held_back_but_its_envelopes_are_not() {
         }
         probe(&comm, 0, MESSAGES as i32 - 1).await;
         let held = comm.engine().state.lock().messaging.held;
-        assert!(held < MESSAGES * EAGER_LIMIT / 3, "{held} bytes are held");
+        let envelopes = MESSAGES * comm.engine().state.lock().messaging.held_per_message;
+        assert!(held - envelopes < 20 * EAGER_LIMIT, "{held} bytes are held");
         for tag in (0..MESSAGES as i32).rev() {
             data.fill(0);
             comm.receiving(&buffer(&mut data), 0, tag).unwrap().await.unwrap();

@@ -39,6 +39,11 @@ impl Engine {
         self.poll_tasks(runner) | moved
     }
 
+    /// One turn of the progress loop, for a call that is about to look at several requests.
+    pub fn catch_up(&self) {
+        self.advance(Runner::ProgramThread);
+    }
+
     /// One turn of the progress loop, for calls that test or probe and must not block.
     pub fn progress(&self) {
         if self.advance(Runner::ProgramThread) {

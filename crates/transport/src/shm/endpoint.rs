@@ -137,6 +137,10 @@ impl Shm {
         }
     }
 
+    pub(crate) fn own_bell(&self) -> Bell {
+        self.node.own_mailbox().bell()
+    }
+
     pub(crate) fn reaches(&self, peer: Peer) -> bool {
         self.outlets.get(peer.index()).is_some_and(Option::is_some) || self.node.seat_of(peer).is_some()
     }

@@ -76,8 +76,14 @@ impl Porter {
     }
 
     pub fn knock(&self, peer: Peer) {
-        // A full queue means that the peer will wake anyway, and a missing socket that it has ended.
-        let _ = self.address(peer).map(|address| sendto(&self.socket, &[], SendFlags::DONTWAIT, &address));
+        let Ok(address) = self.address(peer) else { return };
+        let knock_from = |socket: &OwnedFd| sendto(socket, &[], SendFlags::DONTWAIT, &address);
+        // Unread knocks count against the sender's buffer, so a fresh socket may succeed where ours is refused.
+        // Beyond that, a full queue means that the peer will wake anyway, and a missing socket that it has ended.
+        if knock_from(&self.socket) == Err(rustix::io::Errno::AGAIN) {
+            let fresh = socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None);
+            let _ = fresh.and_then(|socket| knock_from(&socket));
+        }
     }
 
     /// Waits for one datagram, and answers it if it is a request.

@@ -253,6 +253,8 @@ fn some(
     statuses: Statuses,
 ) -> Result {
     let indices = indices.with_len(requests.len())?;
+    // Otherwise a request that has always ended already would starve the others.
+    runtime::engine().catch_up();
     let Some(ended) = manner.find(|| ended(requests, usize::MAX))? else { return outcount.set(Some(0)) };
     outcount.set((!ended.is_empty()).then_some(ended.len()))?;
     indices.write(ended.iter().copied())?;

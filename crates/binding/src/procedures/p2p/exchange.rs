@@ -1,7 +1,7 @@
 //! A send and a receive in one call.
 
 use volley_datatype::Buffer;
-use volley_engine::{Mode, Pending, Runner};
+use volley_engine::{Mode, Pending};
 
 use crate::prelude::*;
 
@@ -44,19 +44,11 @@ fn receive_beside(
     launch: Launch,
 ) -> Result {
     let engine = runtime::engine();
-    let sending = Pending::new(engine, sent);
     if let Launch::Blocking { status } = launch {
         let received = comm.inner.recv(buf, source.0, tag.0, |found| status.set((*found).into()));
-        engine.block_on(sending)?;
+        engine.wait_with(sent, |_| ())?;
         return Ok(received?);
     }
-    let received = comm.inner.irecv(buf, source.0, tag.0)?;
-    if sent == volley_engine::Request::DONE {
-        return launch.finish(received);
-    }
-    let receiving = Pending::new(engine, received);
-    launch.finish(engine.spawn(comm.handle.bits(), Runner::AnyThread, async {
-        sending.await?;
-        receiving.await
-    })?)
+    let received = comm.inner.irecv(buf, source.0, tag.0).inspect_err(|_| drop(Pending::new(engine, sent)))?;
+    launch.finish(engine.join(comm.handle.bits(), sent, received)?)
 }
