@@ -11,14 +11,17 @@ use crate::Engine;
 const SPINS_BETWEEN_YIELDS: u32 = 512;
 /// About 2 µs, in which most answers from the same machine arrive.
 const SPINS_UNDER_LOCK: u32 = 128;
-/// Most waits end within a few yields, so the clock is read only this often.
-const YIELDS_BETWEEN_CLOCKS: u32 = 4;
+/// A yield that lasts this long went to a task that computes. Unlike a yield, a sleep ends as soon as there is work.
+const SLOW_YIELD: Duration = Duration::from_millis(1);
+const SLEEPS_AFTER_A_SLOW_YIELD: u32 = 64;
 
 /// How this process waits.
 pub(crate) struct Patience {
     crowded: bool,
     before_sleep: Duration,
     vain_tests: AtomicU32,
+    /// How many waits will sleep where they would yield. Threads may lose counts between them.
+    prompt_sleeps: AtomicU32,
 }
 
 impl Patience {
@@ -27,6 +30,7 @@ impl Patience {
             crowded: settings.yield_when_idle.unwrap_or(crowded),
             before_sleep: Duration::from_micros(settings.spin_micros),
             vain_tests: AtomicU32::new(0),
+            prompt_sleeps: AtomicU32::new(0),
         }
     }
 
@@ -56,7 +60,6 @@ impl Engine {
 #[derive(Default)]
 pub(super) struct Idle {
     spins: u32,
-    yields: u32,
     since: Option<Instant>,
 }
 
@@ -69,18 +72,25 @@ impl Idle {
             std::hint::spin_loop();
             return false;
         }
-        self.yield_core(engine.patience.before_sleep)
+        self.yield_core(&engine.patience)
     }
 
     #[inline(never)]
-    fn yield_core(&mut self, before_sleep: Duration) -> bool {
-        std::thread::yield_now();
+    fn yield_core(&mut self, patience: &Patience) -> bool {
         self.spins = 0;
-        self.yields += 1;
-        let is_time = self.yields.is_multiple_of(YIELDS_BETWEEN_CLOCKS)
-            && self.since.get_or_insert_with(Instant::now).elapsed() >= before_sleep;
+        if let Some(left) = patience.prompt_sleeps.load(Relaxed).checked_sub(1) {
+            patience.prompt_sleeps.store(left, Relaxed);
+            return true;
+        }
+        let before = Instant::now();
+        std::thread::yield_now();
+        let after = Instant::now();
+        if after - before >= SLOW_YIELD {
+            patience.prompt_sleeps.store(SLEEPS_AFTER_A_SLOW_YIELD, Relaxed);
+        }
+        let is_time = after - *self.since.get_or_insert(before) >= patience.before_sleep;
         if is_time {
-            *self = Idle::default();
+            self.since = None;
         }
         is_time
     }
