@@ -1,6 +1,6 @@
 /* A server meets clients that are jobs of their own. It outlives one that is killed after disconnecting. */
 // ranks: 2
-// fails connected: lost the connection to rank 0 of a connected job
+// fails connected: to rank 0 of a connected job
 #include <signal.h>
 #include <unistd.h>
 
