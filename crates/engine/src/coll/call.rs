@@ -12,8 +12,8 @@ use super::team::Team;
 use super::tiers::{Tier, Tiers};
 use crate::{Comm, Context, Result};
 
-/// Operations that start in one order on all ranks, and so can share desks: a communicator's blocking and nonblocking
-/// ones, or the runs of one persistent operation. Those that may use a desk run one after the other.
+/// Operations that start in one order on all ranks, and so can share desks: a communicator's blocking ones, its
+/// nonblocking ones, or the runs of one persistent operation. Those that may use a desk run one after the other.
 #[derive(Default)]
 pub(super) struct Lane {
     /// Only the thread that starts an operation writes this.
@@ -53,7 +53,7 @@ impl Lane {
 fn arrange_tiers(comm: &Comm, tag: Tag) -> Tiers {
     let tiers = Tiers::new(comm);
     let is_world = comm.context() == Context::of_world(comm.engine().process().job);
-    if is_world && !tag.is_persistent() { tiers.with_desks_of_world(comm, Team::local(comm, tag)) } else { tiers }
+    if is_world && tag.is_blocking() { tiers.with_desks_of_world(comm, Team::local(comm, tag)) } else { tiers }
 }
 
 /// An operation that is running. Dropping it ends its turn.

@@ -74,6 +74,9 @@ pub(crate) struct State {
     /// Counts persistent runs too, roughly.
     launched: AtomicU32,
     lane: Lane,
+    /// Nonblocking operations have an order of their own, as in other MPIs. Code such as mpi4py's relies on that.
+    started_in_background: AtomicU32,
+    background: Lane,
 }
 
 impl State {
@@ -146,8 +149,13 @@ impl Comm {
 
     /// Starts an operation in the background.
     pub fn start(self: &Arc<Self>, operation: impl Operation) -> Result<Request> {
-        let (comm, place) = (self.clone(), self.place_for(&operation));
-        self.launch(operation.runner(), async move { run(&comm, &comm.collectives.lane, place, &operation).await })
+        let (kind, root) = (operation.kind(), common_root(self, &operation));
+        let tag = Tag::new(count(&self.collectives.started_in_background), kind, root).in_background();
+        let (comm, place) = (self.clone(), self.collectives.background.join(self, tag, kind, root));
+        self.launch(
+            operation.runner(),
+            async move { run(&comm, &comm.collectives.background, place, &operation).await },
+        )
     }
 
     /// An operation that ends at once needs no request.

@@ -42,6 +42,8 @@ const OP_BITS: u32 = 4;
 const ROOT_BITS: u32 = 5;
 const BRIEF_BITS: u32 = KIND_BITS + ROOT_BITS;
 const NUMBER_BITS: u32 = 20;
+/// The highest bit of the number sets nonblocking operations apart.
+const BACKGROUND: i32 = 1 << (BRIEF_BITS + NUMBER_BITS - 1);
 const PERSISTENT: i32 = 1 << (BRIEF_BITS + NUMBER_BITS);
 
 impl Kind {
@@ -132,7 +134,15 @@ pub(super) struct Tag(pub i32);
 impl Tag {
     #[inline(always)]
     pub fn new(number: u32, kind: Kind, root: u32) -> Self {
-        Tag(((number % (1 << NUMBER_BITS)) << BRIEF_BITS) as i32 | Signature::new(kind, root).0 as i32)
+        Tag(((number % (1 << (NUMBER_BITS - 1))) << BRIEF_BITS) as i32 | Signature::new(kind, root).0 as i32)
+    }
+
+    pub fn in_background(self) -> Self {
+        Tag(self.0 | BACKGROUND)
+    }
+
+    pub fn is_blocking(self) -> bool {
+        self.0 < BACKGROUND
     }
 
     pub fn persistent(number: u32) -> Self {
