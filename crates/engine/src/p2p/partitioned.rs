@@ -269,7 +269,11 @@ impl PartitionedReceive {
     fn is_complete(&self, partition: usize) -> Result<bool> {
         let state = &mut *lock(&self.state);
         let Some(offer) = self.post(state)? else { return Ok(false) };
-        let (size, theirs) = (state.round.flat.data.len() / self.partitions, offer.partition_size.max(1));
+        let (size, theirs) = match state.round.flat.data.len() / self.partitions {
+            // Empty partitions arrive with the sender's partitions at the same fraction of the whole.
+            0 => (offer.partitions, self.partitions),
+            size => (size, offer.partition_size.max(1)),
+        };
         for part in partition * size / theirs..((partition + 1) * size).div_ceil(theirs).min(offer.partitions) {
             if !state.round.is_done(self.comm.engine(), part, |flat, part| unpack(flat, offer.bytes_of(part)))? {
                 return Ok(false);

@@ -231,6 +231,8 @@ impl Engine {
             let messaging = &mut self.state.lock().messaging;
             messaging.cancel(messaging.requests.find(request)?);
         }
+        // One turn for the question and one for the answer settle a send to this process before the call returns.
+        (0..2).for_each(|_| _ = self.advance(Runner::AnyThread));
         self.wake_waiters();
         Ok(())
     }
