@@ -43,6 +43,20 @@ impl Abi for OpenMpi {
         None
     }
 
+    /// The later procedures are all there, but a program that saw a higher version would use constants that it lacks.
+    fn mpi_version(&self) -> (i32, i32) {
+        (3, 1)
+    }
+
+    fn extra_error_class(&self, code: i32) -> Option<&'static str> {
+        match code {
+            75 => Some("MPI_ERR_PROC_FAILED"),
+            76 => Some("MPI_ERR_PROC_FAILED_PENDING"),
+            77 => Some("MPI_ERR_REVOKED"),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn handle_is_wide(&self, _: Kind) -> bool {
         true

@@ -61,6 +61,16 @@ pub trait Abi: Sync {
         false
     }
 
+    /// The version of MPI whose constants this ABI has.
+    fn mpi_version(&self) -> (i32, i32) {
+        (consts::VERSION, consts::SUBVERSION)
+    }
+
+    /// The name of an error class that this ABI has beyond the standard's. Volley never raises it.
+    fn extra_error_class(&self, _code: i32) -> Option<&'static str> {
+        None
+    }
+
     /// Whether a handle of this kind takes 64 bits in memory, and not 32.
     fn handle_is_wide(&self, kind: Kind) -> bool;
     fn import_handle(&self, kind: Kind, handle: Word) -> Handle;

@@ -20,7 +20,7 @@ static LATEST: Mutex<BTreeMap<i32, String>> = Mutex::new(BTreeMap::new());
 const MEANINGS: &str = include_str!("meanings.txt");
 
 fn predefined_name(code: i32) -> Option<&'static str> {
-    consts::name_in(consts::ERROR_NAMES, code.into())
+    consts::name_in(consts::ERROR_NAMES, code.into()).or_else(|| crate::loaded::extra_error_class(code))
 }
 
 pub fn name(code: i32) -> String {

@@ -28,6 +28,14 @@ pub fn load(abi: &'static dyn Abi) {
     runtime::abort(consts::ERR_OTHER, &message)
 }
 
+pub(crate) fn mpi_version() -> (i32, i32) {
+    ABI.get().map_or((consts::VERSION, consts::SUBVERSION), |abi| abi.mpi_version())
+}
+
+pub(crate) fn extra_error_class(code: i32) -> Option<&'static str> {
+    ABI.get()?.extra_error_class(code)
+}
+
 /// A constant that the program reads from memory of ours, as the process's ABI numbers it.
 pub(crate) fn export_code(kind: Kind, code: i32) -> i32 {
     ABI.get().map_or(code, |abi| abi.export_code(kind, code))

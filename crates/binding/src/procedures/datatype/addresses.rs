@@ -3,7 +3,8 @@
 use crate::prelude::*;
 
 pub fn get_address(location: Arg, address: Out<i64>) -> Result {
-    address.set(location.address())
+    // Fortran's MPI_BOTTOM is a variable, but stands for the address 0.
+    address.set(if location.address() == consts::BOTTOM { 0 } else { location.word() })
 }
 pub use self::get_address as address;
 

@@ -71,12 +71,34 @@ pub fn type_create_struct(
     form: Form,
     array_of_blocklengths: Vec<i64>,
     array_of_displacements: Vec<i64>,
-    array_of_types: Vec<&Datatype>,
+    array_of_types: Array<Handle>,
     newtype: Out<Handle>,
 ) -> Result {
-    let (lengths, displacements) = (array_of_blocklengths.into(), array_of_displacements.into());
-    let types = array_of_types.iter().map(|datatype| datatype.map.clone()).collect();
-    create(form, Constructor::Struct { lengths, displacements, types }, newtype)
+    let (mut lengths, mut displacements, mut types) = (Vec::new(), Vec::new(), Vec::new());
+    // Programs for the peers' ABIs may still set the bounds with MPI-1's markers.
+    let (mut lb, mut ub) = (None, None);
+    for (index, (&length, &at)) in array_of_blocklengths.iter().zip(&array_of_displacements).enumerate() {
+        match array_of_types.get(index)? {
+            consts::LB | consts::UB if length == 0 => {}
+            consts::LB => lb = Some(lb.map_or(at, |lb| at.min(lb))),
+            consts::UB => ub = ub.max(Some(at)),
+            handle => {
+                let datatype = handle.find::<Datatype>();
+                types.push(datatype.ok_or_else(|| handle.invalid(Datatype::KIND, "array_of_types"))?.map.clone());
+                lengths.push(length);
+                displacements.push(at);
+            }
+        }
+    }
+    let blocks =
+        Constructor::Struct { lengths: lengths.into(), displacements: displacements.into(), types: types.into() };
+    if lb.or(ub).is_none() {
+        return create(form, blocks, newtype);
+    }
+    let old = volley_datatype::Datatype::new(blocks)?;
+    let (lb, ub) = (lb.unwrap_or(old.lb() as i64), ub.unwrap_or((old.lb() + old.extent()) as i64));
+    let extent = ub.checked_sub(lb).ok_or_else(|| error!(ERR_ARG, "MPI_LB and MPI_UB are too far apart"))?;
+    create(form, Constructor::Resized { lb, extent, old }, newtype)
 }
 
 pub fn type_create_resized(form: Form, oldtype: &Datatype, lb: i64, extent: i64, newtype: Out<Handle>) -> Result {

@@ -19,8 +19,9 @@ pub fn type_get_true_extent(datatype: &Datatype, true_lb: Out<isize>, true_exten
 }
 pub use self::type_get_true_extent as type_get_true_extent_x;
 
-pub fn type_get_name(datatype: &Datatype, type_name: Text, resultlen: Out<usize>) -> Result {
-    resultlen.set(type_name.set(datatype.name.get())?)
+pub fn type_get_name(datatype: Option<&Datatype>, type_name: Text, resultlen: Out<usize>) -> Result {
+    let name = datatype.map_or_else(|| Datatype::NULL.to_string().into(), |datatype| datatype.name.get());
+    resultlen.set(type_name.set(name)?)
 }
 
 pub fn type_set_name(datatype: &Datatype, type_name: &[u8]) -> Result {

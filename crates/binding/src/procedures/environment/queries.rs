@@ -5,8 +5,9 @@ use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 use crate::prelude::*;
 
 pub fn get_version(version: Out<i32>, subversion: Out<i32>) -> Result {
-    version.set(consts::VERSION)?;
-    subversion.set(consts::SUBVERSION)
+    let (major, minor) = crate::loaded::mpi_version();
+    version.set(major)?;
+    subversion.set(minor)
 }
 
 pub fn get_library_version(version: Text, resultlen: Out<usize>) -> Result {
