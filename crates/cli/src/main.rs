@@ -5,6 +5,7 @@ mod info;
 mod locate;
 mod modules;
 mod plan;
+mod redirect;
 mod run;
 mod wrapper;
 

@@ -31,8 +31,6 @@ pub fn generate(modules: &Path) -> Vec<(&'static str, String)> {
         ("entries.rs", entries::shared(&built, &names)),
         ("c_entries.rs", entries::c(&built)),
         ("jumps.S", jumps::assembly(&built)),
-        ("standard.c", include_str!("../tables/standard.c").to_owned()),
-        ("mpich.c", include_str!("../tables/mpich.c").to_owned()),
         ("openmpi.c", symbols::open_mpi()),
     ];
     files.extend(fortran::generate(&built, &sections));

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::{cargo, output, read, run};
+use crate::{cargo, output, read, root, run};
 
 /// Each ABI's name in `libvolley.so`, and the names of its C library, the soname first.
 const C_LIBRARIES: [(&str, &[&str]); 3] = [
@@ -16,6 +16,16 @@ const C_LIBRARIES: [(&str, &[&str]); 3] = [
     ("mpich", &["libmpi.so.12", "libmpich.so.12"]),
     ("openmpi", &["libmpi.so.40"]),
 ];
+
+/// The libraries that need no other, each with its source.
+const FREESTANDING_LIBRARIES: [(&str, &[&str]); 3] = [
+    ("redirect", &["libvolley_redirect.so"]),
+    ("cxx", &["libmpicxx.so.12", "libmpichcxx.so.12"]),
+    ("cxx", &["libmpi_cxx.so.40"]),
+];
+
+/// What CMake, Meson and rsmpi ask pkg-config for.
+const PACKAGE_NAMES: [&str; 7] = ["mpi", "mpi-c", "mpi-cxx", "ompi", "ompi-c", "ompi-cxx", "mpich"];
 
 /// What cargo made.
 pub struct Built {
@@ -35,16 +45,18 @@ pub fn install(prefix: &Path, profile: &str) -> Result<()> {
 
     let lib = prefix.join("lib");
     put(&lib.join("libvolley.so"), &read(&built.library)?, 0o755)?;
+    let written = |name: &str| root().join("crates/libvolley/c").join(name).with_extension("c");
+    let source = |abi| if abi == "openmpi" { built.generated.join("openmpi.c") } else { written(abi) };
+    for (source, names) in FREESTANDING_LIBRARIES {
+        shared_library(&built, &lib, names, |cc| cc.arg("-ffreestanding").arg(written(source)))?;
+    }
     for (abi, names) in C_LIBRARIES {
-        let sources =
-            [built.generated.join("jumps.S"), built.generated.join(format!("{abi}.c")), built.library.clone()];
+        let sources = [built.generated.join("jumps.S"), source(abi), built.library.clone()];
         shared_library(&built, &lib, names, |cc| cc.arg(format!("-DENTRIES=volley_{abi}_entries")).args(sources))?;
     }
     crate::fortran::install(&built, prefix)?;
     put(&lib.join("pkgconfig/volley.pc"), pkg_config().as_bytes(), 0o644)?;
-    ["mpi.pc", "mpi-c.pc", "mpi-cxx.pc"]
-        .iter()
-        .try_for_each(|name| link(&lib.join("pkgconfig").join(name), "volley.pc"))
+    PACKAGE_NAMES.iter().try_for_each(|name| link(&lib.join(format!("pkgconfig/{name}.pc")), "volley.pc"))
 }
 
 fn build(profile: &str) -> Result<Built> {

@@ -3,6 +3,7 @@
 mod cluster;
 mod fortran;
 mod install;
+mod package;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use install::install;
 
 const USAGE: &str = "usage:
   cargo xtask install --prefix DIR [--profile dev]   build Volley and install it in DIR
+  cargo xtask package [--profile dev]                write a wheel, a .deb and a tarball to dist/
   cargo xtask demo                                   solve the heat equation on 4 ranks
   cargo xtask cluster N [COMMAND...]                 run a command, or a shell, on a test cluster of N hosts
   cargo xtask test                                   run every test, installing what they need";
@@ -24,12 +26,23 @@ const FORUM_DATA: &str = "pympistandard==0.2.0";
 /// As many as the largest test needs.
 const CLUSTER_HOSTS: u32 = 64;
 
+/// Programs that the tests run, each with its Debian package.
+const TEST_TOOLS: [(&str, &str); 5] = [
+    ("mpicc.mpich", "mpich libmpich-dev"),
+    ("mpicc.openmpi", "openmpi-bin libopenmpi-dev"),
+    ("gfortran", "gfortran"),
+    ("cmake", "cmake"),
+    ("meson", "meson"),
+];
+
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["install", "--prefix", prefix] => install(Path::new(prefix), "release"),
         ["install", "--prefix", prefix, "--profile", profile]
         | ["install", "--profile", profile, "--prefix", prefix] => install(Path::new(prefix), profile),
+        ["package"] => package::package("release"),
+        ["package", "--profile", profile] => package::package(profile),
         ["cluster", hosts, ref command @ ..] => {
             let hosts = hosts.parse().ok().filter(|hosts| (1..=cluster::MAX_HOSTS).contains(hosts));
             let hosts = hosts.with_context(|| format!("a cluster has 1 to {} hosts", cluster::MAX_HOSTS))?;
@@ -58,8 +71,13 @@ fn test() -> Result<()> {
         let quietly = ["--quiet", "--disable-pip-version-check"];
         run(Command::new("python3").args(["-m", "pip", "install", FORUM_DATA, "--target"]).arg(&python).args(quietly))?;
     }
+    install_test_tools()?;
     install(&prefix, "dev")?;
-    run(cargo().args(["test", "--workspace", "--no-fail-fast"]).env("VOLLEY_TEST_PREFIX", &prefix))?;
+    let packages = target().join("test-packages");
+    _ = fs::remove_dir_all(&packages);
+    package::pack(&prefix, &packages.join("debian"), &packages)?;
+    let variables = [("VOLLEY_TEST_PREFIX", &prefix), ("VOLLEY_TEST_PACKAGES", &packages)];
+    run(cargo().args(["test", "--workspace", "--no-fail-fast"]).envs(variables))?;
     run(cluster::command(CLUSTER_HOSTS)?
         .args([env!("CARGO"), "test", "--offline", "--workspace", "--test", "cluster", "--", "--ignored"])
         .current_dir(root())
@@ -68,6 +86,17 @@ fn test() -> Result<()> {
         .args(["test", "--package", "volley-transport", "--lib", "model", "--target-dir"])
         .arg(target().join("loom"))
         .env("RUSTFLAGS", "--cfg loom"))
+}
+
+fn install_test_tools() -> Result<()> {
+    let is_missing = |program| Command::new(program).arg("--version").output().is_err();
+    let packages: Vec<_> = TEST_TOOLS.iter().filter(|tool| is_missing(tool.0)).map(|tool| tool.1).collect();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    let script = "[ $(id -u) = 0 ] || sudo=sudo
+        $sudo apt-get update && $sudo apt-get install --yes --no-install-recommends $0";
+    run(Command::new("sh").args(["-c", script, &packages.join(" ")]).env("DEBIAN_FRONTEND", "noninteractive"))
 }
 
 fn root() -> &'static Path {

@@ -63,6 +63,7 @@ impl LocalJob {
             ("PMI_HOSTNAME", host_name()),
             (TICKET_VARIABLE, self.launch.ticket.for_rank(rank).to_text()),
         ]);
+        crate::redirect::apply(&mut command);
         if let Some(folder) = &program.folder {
             command.current_dir(folder);
         }

@@ -1,0 +1,28 @@
+//! Makes a rank that was linked against Open MPI or MPICH load Volley instead.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::locate;
+
+const VARIABLE: &str = "LD_AUDIT";
+const AUDITOR: &str = "libvolley_redirect.so";
+
+/// The loader would complain in every rank about a missing file, and it cuts the variable at colons.
+static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    let path = locate::prefix().ok()?.join("lib").join(AUDITOR);
+    (path.is_file() && !path.as_os_str().as_bytes().contains(&b':')).then_some(path)
+});
+
+/// Adds this installation's auditor to those in the command's environment, in place of any other Volley's.
+pub fn apply(command: &mut Command) {
+    let Some(path) = &*PATH else { return };
+    let inherited = command.get_envs().find(|(name, _)| *name == VARIABLE).and_then(|(_, value)| value);
+    let others = inherited.unwrap_or_default().as_bytes().split(|&byte| byte == b':');
+    let others = others.filter(|other| !other.is_empty() && !other.ends_with(AUDITOR.as_bytes()));
+    let list = others.chain([path.as_os_str().as_bytes()]).collect::<Vec<_>>().join(&b':');
+    command.env(VARIABLE, OsStr::from_bytes(&list));
+}
