@@ -3,6 +3,7 @@
 
 #![allow(clippy::too_many_arguments, reason = "the standard fixes the parameters")]
 
+mod agreement;
 pub(crate) mod coll;
 pub(crate) mod comm;
 pub(crate) mod datatype;

@@ -6,7 +6,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::signature::{Kind, Tag};
 use super::team::Team;
 use super::{Blocks, across, messages};
-use crate::{Comm, Result};
+use crate::{Comm, Error, ErrorClass, Result};
 
 /// Data that can travel as its bytes.
 pub trait Plain: FromBytes + IntoBytes + Immutable + Copy + Send + Sync {}
@@ -162,5 +162,25 @@ impl<'a> Collective<'a> {
     /// All the values of an intracommunicator, combined in rank order by an associative function.
     pub async fn allreduce_value<T: Plain>(self, value: T, combine: impl Fn(T, T) -> T + Send + Sync) -> Result<T> {
         Ok(self.allgather_value(value).await?.into_iter().reduce(combine).expect("a group has members"))
+    }
+
+    /// Fails on every rank of an intracommunicator if it has failed on one, which the error calls a rank of the
+    /// `whole`. It returns only after all ranks have called it.
+    pub async fn agree<T>(self, whole: &str, own: Result<T>) -> Result<T> {
+        const NOBODY: u32 = u32::MAX;
+        let culprit = self.allreduce_value(if own.is_ok() { NOBODY } else { self.rank() }, u32::min).await?;
+        if culprit == NOBODY {
+            return own;
+        }
+        let report = own.as_ref().err().map(|error| {
+            [&[error.class() as u8], error.cause().as_bytes(), b"\0", error.cure().unwrap_or("").as_bytes()].concat()
+        });
+        let report = self.bcast_vec(report.unwrap_or_default(), culprit).await?;
+        own?;
+        let text = String::from_utf8_lossy(&report[1..]);
+        let (cause, cure) = text.rsplit_once('\0').unwrap_or((&text, ""));
+        let class = ErrorClass::from_number(report[0].into()).unwrap_or(ErrorClass::Other);
+        let error = Error::new(class, format!("on rank {culprit} of the {whole}, {cause}"));
+        Err(if cure.is_empty() { error } else { error.with_cure(cure) })
     }
 }

@@ -47,7 +47,7 @@ pub(super) fn fold<'a>(reduction: &Reduction, ranks: u32, operand: impl Fn(u32) 
 }
 
 fn fold_many<'a>(reduction: &Reduction, ranks: u32, operand: &dyn Fn(u32) -> Span<'a>, out: Span) -> Result<()> {
-    let (tree, unit) = (Tree::new(ranks), reduction.unit());
+    let (tree, unit) = (Tree::new(ranks), reduction.unit().min(out.len().max(1)));
     let partials = tree.leaves.ilog2() as usize + 1;
     // A multiple of 64 items keeps partial results aligned; fewer will do for long items.
     let fitting = STACK_ROOM / partials / unit;

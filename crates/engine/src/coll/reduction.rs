@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use volley_datatype::{Buffer, Datatype, Kernel, Op};
+use volley_datatype::{Buffer, Datatype, Kernel, Op, Predefined};
 
 use super::span::{Packed, Scratch, Span};
 use crate::{Error, ErrorClass, Result, Runner};
@@ -23,7 +23,8 @@ pub trait UserOp: Send + Sync {
 #[derive(Clone)]
 enum Function {
     Predefined(Op, Kernel),
-    User(Arc<dyn UserOp>),
+    /// With the size of the items that cannot be cut.
+    User(Arc<dyn UserOp>, usize),
 }
 
 /// An operation, together with the type that it works on.
@@ -38,12 +39,13 @@ impl Reduction {
     }
 
     pub fn user(op: Arc<dyn UserOp>) -> Self {
-        Reduction(Function::User(op))
+        let unit = op.datatype().size().max(1);
+        Reduction(Function::User(op, unit))
     }
 
     /// For reductions of no data.
     pub fn of_nothing() -> Self {
-        Reduction::predefined(Op::Bor, &volley_datatype::Predefined::Byte.into()).expect("bytes have bits")
+        Reduction::predefined(Op::Bor, &Predefined::Byte.into()).expect("bytes have bits")
     }
 
     /// The size of the items that cannot be cut.
@@ -51,22 +53,36 @@ impl Reduction {
     pub(super) fn unit(&self) -> usize {
         match &self.0 {
             Function::Predefined(_, kernel) => kernel.element_size(),
-            Function::User(op) => op.datatype().size().max(1),
+            Function::User(_, unit) => *unit,
         }
+    }
+
+    /// The same reduction, with a unit at which every member may cut the data: for a program's operation, their
+    /// datatypes may group the same elements differently. `allreduce` combines a word of each member's in place.
+    pub(super) async fn with_common_unit<F: Future<Output = Result<()>>>(
+        &self,
+        allreduce: impl FnOnce(Reduction, Span<'static>) -> F,
+    ) -> Result<Self> {
+        let Function::User(op, unit) = &self.0 else { return Ok(self.clone()) };
+        let mut unit = *unit as u64;
+        // SAFETY: the word is left alone until the only future that has the span has ended.
+        let word = unsafe { Span::new((&raw mut unit).cast(), size_of::<u64>()) };
+        allreduce(Reduction::user(Arc::new(LeastCommonMultiple(Predefined::Uint64.into()))), word).await?;
+        Ok(Reduction(Function::User(op.clone(), unit as usize)))
     }
 
     #[inline(always)]
     pub(super) fn op(&self) -> Option<Op> {
         match self.0 {
             Function::Predefined(op, _) => Some(op),
-            Function::User(_) => None,
+            Function::User(..) => None,
         }
     }
 
     pub(super) fn is_commutative(&self) -> bool {
         match &self.0 {
             Function::Predefined(op, _) => op.is_commutative(),
-            Function::User(op) => op.is_commutative(),
+            Function::User(op, _) => op.is_commutative(),
         }
     }
 
@@ -92,8 +108,33 @@ impl Reduction {
                 unsafe { kernel.apply_to_bytes(left.address(), right.address(), out.address(), out.len()) };
                 Ok(())
             }
-            Function::User(op) => apply_user_op(&**op, left, right, out),
+            Function::User(op, _) => apply_user_op(&**op, left, right, out),
         }
+    }
+}
+
+struct LeastCommonMultiple(Datatype);
+
+impl UserOp for LeastCommonMultiple {
+    unsafe fn call(&self, left: *mut u8, right: *mut u8, count: usize) -> Result<()> {
+        assert_eq!(count, 1);
+        // SAFETY: each address holds one word.
+        let [a, b] = [left, right].map(|word| unsafe { word.cast::<u64>().read_unaligned() }.max(1));
+        let (mut divisor, mut rest) = (a, b);
+        while rest != 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        // SAFETY: as above.
+        unsafe { right.cast::<u64>().write_unaligned((a / divisor).saturating_mul(b)) };
+        Ok(())
+    }
+
+    fn datatype(&self) -> &Datatype {
+        &self.0
+    }
+
+    fn is_commutative(&self) -> bool {
+        true
     }
 }
 

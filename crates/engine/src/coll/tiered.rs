@@ -48,10 +48,14 @@ async fn reduce_in(
     root: Option<u32>,
 ) -> Result<()> {
     let wanted = root.is_none_or(|root| root == tier.rank).then_some(output);
-    match (call.desk_of(tier).await?.filter(|desk| desk.can_hold(reduction)), root) {
-        (Some(desk), _) => desk::reduce(desk, call.signature, reduction, (input, wanted), root).await,
-        (None, Some(root)) => messages::reduce(tier.team(call.team()), reduction, input, wanted, root).await,
-        (None, None) => messages::allreduce(tier.team(call.team()), reduction, input, output).await,
+    if let Some(desk) = call.desk_of(tier).await?
+        && let Some(reduction) = desk.adapt(call.signature, reduction, input.len()).await?
+    {
+        return desk::reduce(desk, call.signature, &reduction, (input, wanted), root).await;
+    }
+    match root {
+        Some(root) => messages::reduce(tier.team(call.team()), reduction, input, wanted, root).await,
+        None => messages::allreduce(tier.team(call.team()), reduction, input, output).await,
     }
 }
 

@@ -51,17 +51,21 @@ impl Comm {
     }
 
     /// Like [`join`](Self::join), for groups with no communicator. Only `leader` knows the `other_leader`.
+    /// If it has an error instead, its whole group fails.
     pub async fn join_groups(
         engine: &Arc<Engine>,
         group: &Group,
         leader: u32,
-        other_leader: Option<Process>,
+        other_leader: Result<Option<Process>>,
         tag: &[u8],
     ) -> Result<Option<Arc<Comm>>> {
         let Some(local) = meet(engine, group, ("side", tag)).await? else { return Ok(None) };
         let me = engine.process();
-        let leaders = match other_leader {
-            Some(other) if let Some(rank) = group.rank_of(other) => return Err(overlap(rank)),
+        let other_leader = other_leader.and_then(|other| match other.and_then(|other| group.rank_of(other)) {
+            Some(rank) => Err(overlap(rank)),
+            None => Ok(other),
+        });
+        let leaders = match local.collective().agree("local group", other_leader).await? {
             Some(other) => meet(engine, &Group::of(&[me.min(other), me.max(other)]), ("leaders", tag)).await?,
             None => None,
         };

@@ -173,7 +173,7 @@ fn intercommunicators_are_joined_split_and_merged() {
                 side.join(leader, other_leader.map(|rank| Bridge::new(&world, rank, 3))).await.unwrap()
             } else {
                 let other_leader = other_leader.map(|rank| world.group().process(rank));
-                Comm::join_groups(world.engine(), side.group(), leader, other_leader, b"").await.unwrap().unwrap()
+                Comm::join_groups(world.engine(), side.group(), leader, Ok(other_leader), b"").await.unwrap().unwrap()
             };
             assert_eq!(world_ranks(joined.peers()), Vec::from_iter(other.clone()));
             greet(&joined).await;

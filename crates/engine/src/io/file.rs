@@ -76,19 +76,19 @@ impl File {
     pub async fn open(comm: &Comm, path: &Path, mode: Result<OpenMode>, info: &[(String, String)]) -> Result<File> {
         let comm = comm.dup();
         let (collective, rank) = (comm.collective(), comm.rank());
-        let mode = agree(collective, rank, mode).await?;
+        let mode = agree(collective, mode).await?;
         require_same(collective, "amode", mode.bits()).await.map_err(|error| match error.class() {
             ErrorClass::NotSame => Error::new(ErrorClass::NotSame, "the ranks have passed different access modes")
                 .with_cure("pass the same amode on all ranks"),
             _ => error,
         })?;
         let created = (rank == 0 && mode.creates).then(|| Storage::open(path, mode, Some(permissions(info))));
-        let created = agree(collective, rank, created.transpose()).await?;
+        let created = agree(collective, created.transpose()).await?;
         let opened = created.map_or_else(|| Storage::open(path, mode, None), Ok).and_then(|storage| {
             let absolute_path = std::path::absolute(path).map_err(|error| failure("open", path, error))?;
             Ok((if mode.appends { storage.size()? } else { 0 }, storage, absolute_path))
         });
-        let (position, mut storage, absolute_path) = agree(collective, rank, opened).await?;
+        let (position, mut storage, absolute_path) = agree(collective, opened).await?;
 
         let node_of = |process| comm.engine().node_of(process);
         let on_one_node = comm.group().processes().all(|process| node_of(process) == node_of(comm.engine().process()));
@@ -137,8 +137,9 @@ impl File {
         flushed
     }
 
-    pub(super) async fn agree<T>(&self, own: Result<T>) -> Result<T> {
-        agree(self.comm.collective(), self.comm.rank(), own).await
+    /// Fails on every rank if it has failed on one.
+    pub async fn agree<T>(&self, own: Result<T>) -> Result<T> {
+        agree(self.comm.collective(), own).await
     }
 
     async fn on_first_rank(&self, action: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -173,9 +174,9 @@ impl File {
         self.on_first_rank(|| resize(&self.storage, size)).await
     }
 
-    /// Moves all ranks' writes to the storage device.
-    pub async fn sync(&self) -> Result<()> {
-        self.agree(if self.mode.writes { self.storage.sync() } else { Ok(()) }).await
+    /// Moves all ranks' writes to the storage device. All fail if one is not `ready`.
+    pub async fn sync(&self, ready: Result<()>) -> Result<()> {
+        self.agree(ready.and_then(|()| if self.mode.writes { self.storage.sync() } else { Ok(()) })).await
     }
 
     pub fn is_atomic(&self) -> bool {

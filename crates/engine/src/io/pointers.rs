@@ -1,6 +1,7 @@
 //! The three ways to say where an access goes: an offset, the rank's own pointer and the shared one.
 //!
-//! A pointer moves when an access starts, by the amount that was asked for.
+//! A pointer moves when an access starts, by the amount that was asked for. A collective access that is refused
+//! leaves it where it was.
 
 use volley_datatype::Buffer;
 
@@ -29,8 +30,9 @@ fn moved(from: u64, offset: i64) -> Result<u64> {
 
 impl State {
     #[inline(always)]
-    fn access(&self, direction: Direction, position: u64, data: Buffer) -> Result<Access> {
-        Ok(Access { direction, region: self.view.region(position, data.len())?, data, atomic: self.atomic })
+    fn access(&self, direction: Direction, position: u64, len: usize) -> Result<Access> {
+        let region = self.view.region(position, len)?;
+        Ok(Access { direction, region, data: Buffer::EMPTY, atomic: self.atomic, claim: 0..0 })
     }
 }
 
@@ -40,46 +42,62 @@ impl File {
         if direction == Direction::Read { self.require_readable() } else { self.require_writable() }
     }
 
-    /// An access at an offset in the view, or else at this rank's pointer.
+    /// Places `len` bytes at an offset in the view, or else at this rank's pointer.
     #[inline(always)]
-    pub fn access(&self, direction: Direction, offset: Option<i64>, data: Buffer) -> Result<Access> {
+    pub fn place(&self, direction: Direction, offset: Option<i64>, len: usize) -> Result<Access> {
         self.allow(direction)?;
         self.require_random_access()?;
         let state = &mut *self.state.lock();
-        let etypes = state.view.etypes_in(data.len())?;
-        let access = state.access(direction, offset.map_or(Ok(state.position), |offset| moved(0, offset))?, data)?;
+        let etypes = state.view.etypes_in(len)?;
+        let mut access = state.access(direction, offset.map_or(Ok(state.position), |offset| moved(0, offset))?, len)?;
         if offset.is_none() {
-            state.position += etypes;
+            access.claim = state.position..state.position + etypes;
+            state.position = access.claim.end;
         }
         Ok(access)
     }
 
-    fn etypes_to_claim(&self, direction: Direction, data: &Buffer) -> Result<u64> {
+    /// Takes this rank's pointer back from an access that will not happen, unless it has moved on since.
+    pub(super) fn withdraw(&self, access: &Access) {
+        let mut state = self.state.lock();
+        if state.position == access.claim.end {
+            state.position = access.claim.start;
+        }
+    }
+
+    fn etypes_to_claim(&self, direction: Direction, len: usize) -> Result<u64> {
         self.allow(direction)?;
-        self.state.lock().view.etypes_in(data.len())
+        self.state.lock().view.etypes_in(len)
     }
 
-    /// An access at the shared pointer.
-    pub async fn access_shared(&self, direction: Direction, data: Buffer) -> Result<Access> {
-        let position = self.shared_pointer.add(self.etypes_to_claim(direction, &data)?).await?;
-        self.state.lock().access(direction, position, data)
+    /// Places `len` bytes at the shared pointer.
+    pub async fn place_shared(&self, direction: Direction, len: usize) -> Result<Access> {
+        let position = self.shared_pointer.add(self.etypes_to_claim(direction, len)?).await?;
+        self.state.lock().access(direction, position, len)
     }
 
-    /// Accesses of all ranks at the shared pointer, in rank order. A rank that has an error claims nothing.
+    /// Accesses of all ranks at the shared pointer, in rank order. None claims anything if one has an error or another
+    /// direction, for which [`transfer_all`](Self::transfer_all) then refuses them all.
     pub async fn access_ordered(&self, direction: Direction, data: Result<Buffer>) -> Result<Access> {
-        let claim = data.and_then(|data| Ok((self.etypes_to_claim(direction, &data)?, data)));
-        let claims = self.comm.collective().allgather_value(claim.as_ref().map_or(0, |claim| claim.0)).await?;
-        let sum = |claims: &[u64]| claims.iter().copied().fold(0, u64::saturating_add);
-        let start = self.update_shared(async |pointer| pointer.add(sum(&claims)).await).await?;
-        let position = start.saturating_add(sum(&claims[..self.comm.rank() as usize]));
-        self.state.lock().access(direction, position, claim?.1)
+        const FAILED: [u64; 2] = [0, u64::MAX];
+        let claim = data.and_then(|data| Ok((self.etypes_to_claim(direction, data.len())?, data)));
+        let own = claim.as_ref().map_or(FAILED, |claim| [claim.0, direction as u64]);
+        let claims = self.comm.collective().allgather_value(own).await?;
+        let sum = |claims: &[[u64; 2]]| claims.iter().map(|claim| claim[0]).fold(0, u64::saturating_add);
+        let mut position = 0;
+        if claims.iter().all(|claim| claim[1] == direction as u64) {
+            let start = self.update_shared(async |pointer| pointer.add(sum(&claims)).await).await?;
+            position = start.saturating_add(sum(&claims[..self.comm.rank() as usize]));
+        }
+        let (_, data) = claim?;
+        Ok(self.state.lock().access(direction, position, data.len())?.with(data))
     }
 
     /// Has the first rank work on the shared pointer, and gives all ranks its result once it has finished.
     pub(super) async fn update_shared(&self, update: impl AsyncFnOnce(&Counter) -> Result<u64>) -> Result<u64> {
         let (collective, rank) = (self.comm.collective(), self.comm.rank());
         let result = if rank == 0 { update(&self.shared_pointer).await } else { Ok(0) };
-        collective.bcast_value(agree(collective, rank, result).await?, 0).await
+        collective.bcast_value(agree(collective, result).await?, 0).await
     }
 
     /// This rank's pointer, in etypes.

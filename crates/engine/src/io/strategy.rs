@@ -20,14 +20,17 @@ pub(super) struct Plan {
     len: u64,
     runs: u64,
     /// Whether the part is atomic or does not ascend, so that only its own rank can carry it out.
-    must_go_alone: u32,
-    repeats: u32,
+    must_go_alone: u16,
+    repeats: u16,
+    /// 0 if the rank has an error instead of a part.
+    direction: u32,
 }
 
 impl Plan {
-    pub const FAILED: Plan = Plan { start: u64::MAX, end: 0, len: 0, runs: 0, must_go_alone: 0, repeats: 0 };
+    pub const FAILED: Plan =
+        Plan { start: u64::MAX, end: 0, len: 0, runs: 0, must_go_alone: 0, repeats: 0, direction: 0 };
 
-    pub fn of(Access { region, atomic, .. }: &Access, repeats: bool) -> Plan {
+    pub fn of(Access { direction, region, atomic, .. }: &Access, repeats: bool) -> Plan {
         Plan {
             start: region.bounds.start,
             end: region.bounds.end,
@@ -35,7 +38,12 @@ impl Plan {
             runs: region.len.div_ceil(region.mean_run()) as u64,
             must_go_alone: (*atomic || !region.ascends).into(),
             repeats: repeats.into(),
+            direction: *direction as u32 + 1,
         }
+    }
+
+    pub fn direction(&self) -> Option<Direction> {
+        [Direction::Read, Direction::Write].into_iter().find(|&direction| direction as u32 + 1 == self.direction)
     }
 
     /// Whether the part may have bytes in a range.

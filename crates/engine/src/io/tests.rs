@@ -93,7 +93,7 @@ impl Part {
         file.set_view(view).await.unwrap();
         // SAFETY: the memory holds the items, and outlives the access.
         let data = unsafe { Buffer::new(memory.as_mut_ptr(), self.items, &self.memory.datatype) }.unwrap();
-        let access = file.access(direction, Some(self.offset as i64), data);
+        let access = file.place(direction, Some(self.offset as i64), data.len()).map(|access| access.with(data));
         if alone { file.transfer(&access.unwrap()) } else { file.transfer_all(access).await }.unwrap()
     }
 }
@@ -173,7 +173,8 @@ fn the_shared_pointer_gives_each_access_its_own_place() {
             let mut record = [rank; 3];
             for turn in 0..4 {
                 dawdle(u32::from(rank) * turn).await;
-                file.transfer(&file.access_shared(Write, buffer(&mut record)).await.unwrap()).unwrap();
+                let data = buffer(&mut record);
+                file.transfer(&file.place_shared(Write, data.len()).await.unwrap().with(data)).unwrap();
             }
             let ordered = file.access_ordered(Write, Ok(buffer(&mut record[..usize::from(rank % 3)]))).await;
             file.transfer_all(ordered).await.unwrap();
@@ -192,7 +193,8 @@ fn the_shared_pointer_gives_each_access_its_own_place() {
 fn one_ranks_bad_offset_fails_all_and_writes_nothing() {
     Sim::new(4, 1).run(async |comm| {
         let (file, mut data) = (open(&comm, "offset", &[]).await, [1u8; 8]);
-        let access = file.access(Write, Some(if comm.rank() == 2 { -8 } else { 0 }), buffer(&mut data));
+        let (offset, data) = (if comm.rank() == 2 { -8 } else { 0 }, buffer(&mut data));
+        let access = file.place(Write, Some(offset), data.len()).map(|access| access.with(data));
         let error = file.transfer_all(access).await.unwrap_err();
         assert_eq!(error.class(), ErrorClass::Arg);
         assert_eq!(error.cause().starts_with("on rank 2"), comm.rank() != 2);

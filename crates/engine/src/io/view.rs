@@ -194,6 +194,20 @@ impl Region {
         }
     }
 
+    /// The places of some of the bytes, at least one.
+    pub fn part(&self, part: Range<usize>) -> Region {
+        assert!(part.start < part.end && part.end <= self.len);
+        let tight = || self.address(part.start)..self.address(part.end - 1) + 1;
+        let shift =
+            |tiling: &Tiling| Tiling { layout: tiling.layout.clone(), skip: tiling.skip + part.start, ..*tiling };
+        Region {
+            bounds: if self.ascends { tight() } else { self.bounds.clone() },
+            len: part.len(),
+            ascends: self.ascends,
+            tiling: self.tiling.as_ref().map(shift),
+        }
+    }
+
     fn address(&self, offset: usize) -> u64 {
         let mut address = 0;
         self.for_each_run(offset..offset + 1, |run| address = run.at);

@@ -24,6 +24,8 @@ const SHORT_RUN: usize = 4096;
 /// An origin takes in answers after so many orders, and waits if more than so many have none.
 const ORDERS_BETWEEN_POLLS: u64 = 64;
 const MOST_UNANSWERED: u64 = 1 << 14;
+/// It waits too if the earlier orders that have none describe their datatypes in more bytes than this.
+const MOST_LAYOUT_BYTES: usize = 1 << 20;
 
 /// Some items in a target's part of the window.
 #[derive(Clone, Copy)]
@@ -240,7 +242,8 @@ impl Window {
     fn send(&self, target: &Target, operation: Operation, section: Section, finish: Finish) -> Result<Request> {
         let (engine, mut layout) = (self.engine(), Vec::new());
         section.layout.inspect(|shape| shape.encode(&mut layout));
-        if u32::try_from(layout.len()).is_err() {
+        let layout_len = layout.len();
+        if u32::try_from(layout_len).is_err() {
             return Err(Error::new(ErrorClass::Type, "the description of the target datatype takes over 4 GiB"));
         }
         let (request, slot) = match finish {
@@ -256,6 +259,10 @@ impl Window {
         if number.is_multiple_of(ORDERS_BETWEEN_POLLS) {
             engine.advance(Runner::ProgramThread);
             engine.block_on(self.answer_to(target, number.saturating_sub(MOST_UNANSWERED)));
+        }
+        if layout_len > 0 {
+            let (peer, most) = (target.address.peer, MOST_LAYOUT_BYTES + layout_len);
+            engine.block_on(self.hear_from(target, |dispatcher| dispatcher.unanswered_layouts(peer) <= most));
         }
         Ok(request)
     }

@@ -153,15 +153,20 @@ impl Update {
     ) -> Result<(), M::Error> {
         let (size, count) = (self.element.size(), self.operands());
         assert!(len.is_multiple_of(size) && len * count <= operands.len());
-        let part = if operands.as_contiguous().is_some() { target.part() } else { STAGED_PART };
+        // Operands that the old values would overwrite are read first, as on the other routes.
+        let is_overwritten = |first: *mut u8| {
+            self.fetches && result.as_contiguous().is_some_and(|old| old.addr().abs_diff(first.addr()) < len)
+        };
+        let unstaged = operands.as_contiguous().filter(|&first| !is_overwritten(first));
+        let part = if unstaged.is_some() { target.part() } else { STAGED_PART };
         let part = len.min(part - part % size);
         let stage = |is_needed: bool, len| SmallVec::<[u8; 64]>::from_elem(0, if is_needed { len } else { 0 });
         let mut values = stage(target.in_place().is_none(), part);
-        let mut packed = stage(operands.as_contiguous().is_none(), part * count);
+        let mut packed = stage(unstaged.is_none(), part * count);
 
         for done in (0..len).step_by(part) {
             let part = part.min(len - done);
-            let operand = operands.as_contiguous().map_or_else(
+            let operand = unstaged.map_or_else(
                 || {
                     operands.pack(done * count, &mut packed[..part * count]);
                     packed.as_mut_ptr()

@@ -79,6 +79,32 @@ static void pairs(void) {
     for (int i = 0; i < 3; i++) CHECK(best[i].value == own[i].value && best[i].index == rank);
 }
 
+static void add_ints(void *in, void *inout, int *count, MPI_Datatype *type) {
+    int bytes;
+    MPI_Type_size(*type, &bytes);
+    for (size_t i = 0; i < *count * (bytes / sizeof(int)); i++) ((int *)inout)[i] += ((int *)in)[i];
+}
+
+/* One rank's items hold `odd` ints, and the others' hold `usual`. No rank's item may be cut. */
+static void mixed_items(int odd, int usual, int ints) {
+    int per_item = rank == size - 1 ? odd : usual;
+    MPI_Datatype item;
+    MPI_Op op;
+    MPI_Type_contiguous(per_item, MPI_INT, &item), MPI_Type_commit(&item);
+    for (int commutes = 0; commutes < 2; commutes++) {
+        MPI_Op_create(add_ints, commutes, &op);
+        for (int root = -1; root < size; root++) {
+            for (int i = 0; i < ints; i++) data[i] = i + rank, more[i] = GAP;
+            if (root < 0) MPI_Allreduce(data, more, ints / per_item, item, op, MPI_COMM_WORLD);
+            else MPI_Reduce(data, more, ints / per_item, item, op, root, MPI_COMM_WORLD);
+            if (root < 0 || root == rank)
+                for (int i = 0; i < ints; i++) CHECK_EQ(more[i], size * i + size * (size - 1) / 2);
+        }
+        MPI_Op_free(&op);
+    }
+    MPI_Type_free(&item);
+}
+
 int main(void) {
     start();
     mixed_types(5);
@@ -86,5 +112,8 @@ int main(void) {
     user_operation(1);
     user_operation(COUNT);
     pairs();
+    int groupings[][3] = {{3, 1, 30},    {40000, 1, 0},     {3, 2, 2046},      {3, 7, 2100},
+                          {3, 1, 60000}, {1000, 7, 49000}, {20000, 1, 40000}, {20000, 3, 60000}};
+    for (int i = 0; i < 8; i++) mixed_items(groupings[i][0], groupings[i][1], groupings[i][2]);
     return MPI_Finalize();
 }

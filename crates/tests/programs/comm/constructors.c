@@ -80,6 +80,12 @@ static void between_groups(MPI_Comm half, MPI_Group own) {
     CHECK_ERROR(MPI_Comm_create_group(again, own, 0, &comm), MPI_ERR_COMM);
     CHECK_ERROR(MPI_Comm_create(half, other, &comm), MPI_ERR_GROUP);
     CHECK_ERROR(MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, odd, 9, &comm), MPI_ERR_GROUP);
+    // Only the leader's bridge counts, and its whole group hears what is wrong with it.
+    CHECK_ERROR(MPI_Intercomm_create(half, 0, MPI_COMM_NULL, !odd, 9, &comm), MPI_ERR_COMM);
+    CHECK_ERROR(MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, size, 9, &comm), MPI_ERR_RANK);
+    CHECK_ERROR(MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, !odd, -9, &comm), MPI_ERR_TAG);
+    CHECK_ERROR(MPI_Intercomm_create_from_groups(own, 0, other, size, "bad", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm), MPI_ERR_RANK);
+    CHECK_ERROR(MPI_Intercomm_create_from_groups(own, 0, own, 0, "bad", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm), MPI_ERR_GROUP);
 }
 
 int main(int argc, char **argv) {
@@ -102,6 +108,9 @@ int main(int argc, char **argv) {
     MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &comm);
     CHECK_EQ(compare(comm), size > 1 ? MPI_SIMILAR : MPI_CONGRUENT);
     finish(comm, size - 1 - rank, size);
+
+    CHECK_ERROR(MPI_Comm_split(MPI_COMM_WORLD, rank ? 0 : -5, 0, &comm), rank ? MPI_SUCCESS : MPI_ERR_ARG);
+    if (rank) finish(comm, rank - 1, size - 1);
 
     MPI_Group own;
     int members = (size + 1 - rank % 2) / 2;

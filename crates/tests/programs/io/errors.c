@@ -69,15 +69,33 @@ static void bad_calls(MPI_File file) {
     CHECK_ERROR(MPI_File_set_size(file, -1), MPI_ERR_ARG);
     if (size > 1) CHECK_ERROR(MPI_File_set_size(file, rank), MPI_ERR_NOT_SAME);
     if (size > 1) CHECK_ERROR(MPI_File_set_atomicity(file, rank), MPI_ERR_NOT_SAME);
+    CHECK_ERROR(MPI_File_write_all(file, data, is_last ? -1 : 1, MPI_INT, none), MPI_ERR_COUNT);
+    if (size > 1) {
+        CHECK_FAILURE(is_last ? MPI_File_read_all(file, data, 2, MPI_INT, none) : MPI_File_write_all(file, data, 2, MPI_INT, none),
+                      MPI_ERR_NOT_SAME, "reads and rank 0 writes");
+        CHECK_ERROR(is_last ? MPI_File_read_ordered(file, data, 2, MPI_INT, none) : MPI_File_write_ordered(file, data, 2, MPI_INT, none),
+                    MPI_ERR_NOT_SAME);
+    }
+    // None of these has moved any data, or a pointer.
     MPI_File_get_size(file, &bytes);
+    CHECK_EQ(bytes, 0);
+    MPI_File_get_position(file, &bytes);
+    CHECK_EQ(bytes, 0);
+    MPI_File_get_position_shared(file, &bytes);
     CHECK_EQ(bytes, 0);
 
     CHECK_FAILURE(MPI_File_read_all_end(file, data, none), MPI_ERR_IO, "no split");
     MPI_File_read_all_begin(file, data, 1, MPI_INT);
     CHECK_FAILURE(MPI_File_write_all_begin(file, data, 1, MPI_INT), MPI_ERR_IO, "MPI_File_read_all_begin");
     CHECK_ERROR(MPI_File_read_at_all_end(file, data, none), MPI_ERR_IO);
-    CHECK_ERROR(MPI_File_close(&file), MPI_ERR_IO);
-    CHECK_EQ(MPI_File_read_all_end(file, data, none), MPI_SUCCESS);
+
+    // One rank that has not ended its split access is enough.
+    if (!is_last) CHECK_EQ(MPI_File_read_all_end(file, data, none), MPI_SUCCESS);
+    CHECK_FAILURE(MPI_File_sync(file), MPI_ERR_IO, "MPI_File_read_all_begin");
+    CHECK_FAILURE(MPI_File_close(&file), MPI_ERR_IO, "MPI_File_read_all_begin");
+    int begun = MPI_File_write_all_begin(file, data, 1, MPI_INT);
+    CHECK_FAILURE(is_last ? begun : MPI_File_write_all_end(file, data, none), MPI_ERR_IO, "MPI_File_read_all_begin");
+    if (is_last) CHECK_EQ(MPI_File_read_all_end(file, data, none), MPI_SUCCESS);
 }
 
 static void wrong_modes(void) {

@@ -2,7 +2,7 @@
 // ranks: 1 3
 #include "files.h"
 
-static int state;
+static int state, longest_conversion;
 
 /* In the representation "text", an int is six decimal digits. */
 static int extent_of(MPI_Datatype datatype, MPI_Aint *extent, void *extra) {
@@ -19,6 +19,7 @@ static int *element(void *buffer, MPI_Datatype datatype, MPI_Offset index) {
 }
 
 static int to_text(void *buffer, MPI_Datatype datatype, int count, void *text, MPI_Offset position, void *extra) {
+    if (count > longest_conversion) longest_conversion = count;
     for (int i = 0; i < count; i++) {
         char digits[16];
         if (snprintf(digits, sizeof digits, "%06d", *element(buffer, datatype, position + i)) > 6) return MPI_ERR_ARG;
@@ -97,11 +98,33 @@ static void registered(MPI_File file) {
     CHECK_FAILURE(MPI_File_write(file, values, 3, MPI_INT, &status), MPI_ERR_CONVERSION, "nothing converts");
 }
 
+/* Converted in pieces, the last of which meets the end of the file. */
+static void long_access(MPI_File file, int bytes, const char *datarep) {
+    enum { COUNT = 400001 };
+    static int values[COUNT + 9];
+    MPI_Status status;
+    MPI_Offset position;
+    deal(file, MPI_INT, bytes, datarep);
+    for (int i = 0; i < COUNT; i++) values[i] = i + rank;
+    CHECK_EQ(MPI_File_write(file, values, COUNT, MPI_INT, &status), MPI_SUCCESS);
+    MPI_File_get_position(file, &position);
+    CHECK(count_of(&status, MPI_INT) == COUNT && position == COUNT && longest_conversion < COUNT / 2);
+    MPI_Barrier(WORLD);
+    for (int together = 0; together < 2; together++) {
+        memset(values, -1, sizeof values);
+        (together ? MPI_File_read_at_all : MPI_File_read_at)(file, 0, values, COUNT + 9, MPI_INT, &status);
+        CHECK_EQ(count_of(&status, MPI_INT), COUNT);
+        for (int i = 0; i < COUNT + 9; i++) CHECK_EQ(values[i], i < COUNT ? i + rank : -1);
+    }
+}
+
 int main(void) {
     start();
     MPI_File file = open_file("converted", NEW_FILE, MPI_INFO_NULL);
     external32(file);
     registered(file);
+    long_access(file, 4, "external32");
+    long_access(file, 6, "text");
     MPI_File_close(&file);
     return MPI_Finalize();
 }

@@ -50,6 +50,24 @@ static void *contend(void *thread) {
     return NULL;
 }
 
+/* The result may replace the operand. Too long for an errand, or misaligned, it takes no atomic instruction. */
+static void fetch_in_place(int kind, int count, int shift) {
+    Window own = open_window(kind, count * sizeof(long) + shift);
+    int next = (rank + 1) % size;
+    long *values = malloc(count * sizeof(long));
+    MPI_Aint at = own.start[next] + shift;
+    MPI_Win_lock_all(0, own.win);
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < count; i++) values[i] = i + 1;
+        if (count == 1) MPI_Fetch_and_op(values, values, MPI_LONG, next, at, MPI_SUM, own.win);
+        else MPI_Get_accumulate(values, count, MPI_LONG, values, count, MPI_LONG, next, at, count, MPI_LONG, MPI_SUM, own.win);
+        MPI_Win_flush(next, own.win);
+        for (int i = 0; i < count; i++) CHECK_EQ(values[i], round * (i + 1));
+    }
+    MPI_Win_unlock_all(own.win);
+    free(values), close_window(own);
+}
+
 int main(void) {
     start_threads(MPI_THREAD_MULTIPLE);
     int total = size * THREADS * ROUNDS;
@@ -73,6 +91,7 @@ int main(void) {
             CHECK_EQ(misaligned, total);
         }
         close_window(w);
+        fetch_in_place(kind, 1, 0), fetch_in_place(kind, 1, 1), fetch_in_place(kind, 5000, 0);
     }
     return MPI_Finalize();
 }

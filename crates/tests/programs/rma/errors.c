@@ -90,8 +90,9 @@ static void outside_epoch(Window w, int next) {
 static void bad_windows(void) {
     MPI_Win win;
     void *base;
-    CHECK_ERROR(MPI_Win_create(room, -1, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_ERR_SIZE);
-    CHECK_ERROR(MPI_Win_create(room, 4, 0, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_ERR_DISP);
+    CHECK_ERROR(MPI_Win_create(room, rank ? 4 : -1, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_ERR_SIZE);
+    CHECK_ERROR(MPI_Win_create(room, 4, rank, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_ERR_DISP);
+    CHECK_ERROR(MPI_Win_allocate_shared(rank - 1, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_SIZE);
     MPI_Aint too_much = rank == size - 1 ? (MPI_Aint)1 << 60 : 8;
     CHECK_ERROR(MPI_Win_allocate(too_much, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_NO_MEM);
     CHECK_ERROR(MPI_Win_allocate_shared(too_much, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_NO_MEM);

@@ -4,6 +4,7 @@ use volley_engine::comm::{Bridge, Criterion, Resource};
 
 use crate::consts::SplitType;
 use crate::prelude::*;
+use crate::procedures::agreement::{agree, for_engine};
 
 pub fn comm_dup(comm: &Comm, newcomm: Out<Handle>, launch: Launch) -> Result {
     comm_dup_with_info(comm, None, newcomm, launch)
@@ -52,9 +53,10 @@ fn check_meeting(form: Form, group: &Group, stringtag: &[u8]) -> Result {
 }
 
 pub fn comm_split(comm: &Comm, color: i32, key: i32, newcomm: Out<Handle>) -> Result {
+    // A rank with a bad color takes part as one with none, so that the others do not wait for it.
+    let child = runtime::engine().block_on(comm.inner.split(color.try_into().ok(), key))?;
     ensure!(color >= 0 || color == consts::UNDEFINED, ERR_ARG, "color is {color}, which is negative";
         "pass 0 or more, or MPI_UNDEFINED to join no communicator");
-    let child = runtime::engine().block_on(comm.inner.split(color.try_into().ok(), key))?;
     comm.give_child(&newcomm, child, CommHints::default())
 }
 
@@ -102,12 +104,15 @@ pub fn intercomm_create(
     newintercomm: Out<Handle>,
 ) -> Result {
     let local = &local_comm.inner;
-    let leader = local.group().check_rank(local_leader)?;
     let bridge = || -> Result<_> {
         let peers = &peer_comm.get()?.inner;
         Ok(Bridge::new(peers, peers.peers().check_rank(remote_leader)?, tag.get()?.0))
     };
-    let bridge = (local.rank() == leader).then(bridge).transpose()?;
+    let arguments = || {
+        let leader = local.group().check_rank(local_leader)?;
+        Ok((leader, (local.rank() == leader).then(bridge).transpose()?))
+    };
+    let (leader, bridge) = agree(local_comm, arguments())?;
     let joined = runtime::engine().block_on(local.join(leader, bridge))?;
     local_comm.give_child(&newintercomm, Some(joined), CommHints::default())
 }
@@ -135,7 +140,7 @@ pub fn intercomm_create_from_groups(
         let remote = &remote_group.get::<Group>()?.inner;
         Ok(remote.process(remote.check_rank(remote_leader)?))
     };
-    let other_leader = (group.process(leader) == engine.process()).then(other_leader).transpose()?;
+    let other_leader = (group.process(leader) == engine.process()).then(other_leader).transpose().map_err(for_engine);
     let joined = engine.block_on(volley_engine::Comm::join_groups(engine, group, leader, other_leader, stringtag))?;
     Comm::give(&newintercomm, joined, errhandler, local_group.session.clone(), CommHints::new(info))
 }

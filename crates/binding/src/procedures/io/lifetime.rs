@@ -75,7 +75,7 @@ pub fn file_open(comm: &Comm, filename: &[u8], amode: i32, info: Option<&Info>, 
 
 pub fn file_close(fh: InOut<Handle>) -> Result {
     let file: Arc<File> = fh.read()?;
-    file.require_no_split()?;
+    finish(file.inner.agree(file.require_no_split().map_err(for_engine)))?;
     // The file is closed even if its last data could not be stored.
     let closed = finish(file.inner.close());
     fh.free::<File>()?;

@@ -2,7 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use super::{finish, hints};
+use super::{finish, for_engine, hints};
 use crate::prelude::*;
 
 pub fn file_get_size(fh: &File, size: Out<u64>) -> Result {
@@ -48,6 +48,5 @@ pub fn file_get_atomicity(fh: &File, flag: Out<bool>) -> Result {
 }
 
 pub fn file_sync(fh: &File) -> Result {
-    fh.require_no_split()?;
-    finish(fh.inner.sync())
+    finish(fh.inner.sync(fh.require_no_split().map_err(for_engine)))
 }

@@ -1,5 +1,6 @@
 //! Data representations: how the values in a file differ from those in memory.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use volley_datatype::{Buffer, Datatype as TypeMap, Predefined};
@@ -108,26 +109,31 @@ impl Registered {
     }
 }
 
-/// The items of one access, and their copy in the file's representation.
-pub(super) struct Conversion {
+/// How the items of an access are converted.
+#[derive(Clone, Copy)]
+pub(super) struct Recipe {
     representation: Representation,
     direction: Direction,
-    base: Pointer,
-    datatype: TypeMap,
-    native: Buffer,
     /// The size of one item in the file, which is not 0.
-    item_size: usize,
-    stored: Vec<u8>,
+    pub item_size: usize,
 }
 
-impl Conversion {
-    /// Converts the items of a write, or makes room for those of a read. `None` if they need no conversion.
-    pub(super) fn start(representation: Representation, direction: Direction, items: Items) -> Result<Option<Self>> {
-        let (datatype, native) = (items.datatype.map.clone(), items.buffer()?);
+impl Recipe {
+    /// `None` if the items need no conversion.
+    #[inline(always)]
+    pub(super) fn find(representation: Representation, direction: Direction, items: Items) -> Result<Option<Self>> {
+        match representation {
+            Representation::Native | Representation::Internal => Ok(None),
+            _ => Self::find_foreign(representation, direction, items),
+        }
+    }
+
+    fn find_foreign(representation: Representation, direction: Direction, items: Items) -> Result<Option<Self>> {
+        let datatype = &items.datatype.map;
         let item_size = match representation {
-            _ if native.is_empty() => return Ok(None),
+            _ if items.buffer()?.is_empty() => return Ok(None),
             Representation::External32 => datatype.external32_size(),
-            _ => representation.in_file(&datatype)?.size(),
+            _ => representation.in_file(datatype)?.size(),
         };
         if matches!(representation, Representation::Registered(own) if own.conversions[direction as usize].is_none()) {
             ensure!(item_size == datatype.size(), ERR_CONVERSION,
@@ -135,18 +141,43 @@ impl Conversion {
                 "register a conversion function in place of MPI_CONVERSION_FN_NULL");
             return Ok(None);
         }
+        Ok(Some(Recipe { representation, direction, item_size }))
+    }
+}
+
+/// Some items of one access, and their copy in the file's representation.
+pub(super) struct Conversion {
+    representation: Representation,
+    direction: Direction,
+    /// The access's buffer, and how many of its items come before these.
+    base: Pointer,
+    first: usize,
+    datatype: TypeMap,
+    native: Buffer,
+    item_size: usize,
+    stored: Vec<u8>,
+}
+
+impl Conversion {
+    /// Converts a `part` of the items of a write, or makes room for that of a read.
+    pub(super) fn start(recipe: Recipe, all: Items, part: Range<usize>) -> Result<Self> {
+        let (Recipe { representation, direction, item_size }, first) = (recipe, part.start);
+        let datatype = all.datatype.map.clone();
+        let items =
+            Items { base: all.base.wrapping_offset(first as isize * datatype.extent()), count: part.len(), ..all };
+        let native = items.buffer()?;
         let (len, mut stored) = (item_size.saturating_mul(items.count), Vec::new());
         ensure!(stored.try_reserve_exact(len).is_ok(), ERR_NO_MEM, "there is no memory to convert {len} bytes";
             "access less data in one call");
         stored.resize(len, 0);
-        let base = Pointer(items.base.cast());
-        let mut conversion = Self { representation, direction, base, datatype, native, item_size, stored };
+        let base = Pointer(all.base.cast());
+        let mut conversion = Self { representation, direction, base, first, datatype, native, item_size, stored };
         match (direction, representation) {
             (Direction::Read, _) => {}
             (_, Representation::Registered(registered)) => conversion.call(registered, items.count, 0)?,
             _ => conversion.datatype.pack_external32(&conversion.native, &mut conversion.stored),
         }
-        Ok(Some(conversion))
+        Ok(conversion)
     }
 
     /// What the file gets or gives.
@@ -198,6 +229,7 @@ impl Conversion {
         let converted = (0..total).step_by(step).try_for_each(|position| {
             let (count, stored) =
                 (step.min(total - position), &mut self.stored[position / per_item * self.item_size..]);
+            let position = self.first * per_item + position;
             let [datatype, count, position] = [datatype, count as Word, position as Word].map(Passed::Value);
             let (native, stored) = (Passed::address(self.base.0), Passed::address(stored.as_mut_ptr()));
             let state = Passed::opaque(registered.state);

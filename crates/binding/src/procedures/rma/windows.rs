@@ -7,16 +7,26 @@ use volley_engine::rma::{Flavor, Storage, Window};
 use super::hints;
 use super::memory::check_size;
 use crate::prelude::*;
+use crate::procedures::agreement::agree;
 
 fn pointer(address: Option<usize>) -> Pointer {
     Pointer(ptr::with_exposed_provenance_mut(address.unwrap_or(0)))
 }
 
 /// Returns the base of this rank's part.
-fn make(comm: &Comm, storage: Storage, disp_unit: i64, info: Option<&Info>, win: Out<Handle>) -> Result<Pointer> {
-    ensure!(disp_unit > 0, ERR_DISP, "disp_unit is {disp_unit}, which is not positive";
-        "pass the size of one element, or 1 to count in bytes");
-    comm.inner.require_intra()?;
+fn make(
+    comm: &Comm,
+    storage: Result<Storage>,
+    disp_unit: i64,
+    info: Option<&Info>,
+    win: Out<Handle>,
+) -> Result<Pointer> {
+    let checked = storage.and_then(|storage| {
+        ensure!(disp_unit > 0, ERR_DISP, "disp_unit is {disp_unit}, which is not positive";
+            "pass the size of one element, or 1 to count in bytes");
+        Ok(storage)
+    });
+    let storage = agree(comm, checked)?;
     // SAFETY: the standard has the program keep its memory until it frees the window.
     let inner = runtime::engine().block_on(unsafe { Window::create(&comm.inner, storage, disp_unit as usize) })?;
     let part = inner.part(inner.rank() as i32)?;
@@ -59,7 +69,8 @@ pub fn win_create(
     comm: &Comm,
     win: Out<Handle>,
 ) -> Result {
-    let storage = Storage::Program { base: base.pointer().expose_provenance(), size: check_memory(base, size)? };
+    let storage =
+        check_memory(base, size).map(|size| Storage::Program { base: base.pointer().expose_provenance(), size });
     make(comm, storage, disp_unit, info, win).map(drop)
 }
 
@@ -71,7 +82,7 @@ pub fn win_allocate(
     baseptr: Out<Pointer>,
     win: Out<Handle>,
 ) -> Result {
-    let storage = Storage::Allocated { size: check_size(size)?, alignment: hints::alignment(info) };
+    let storage = check_size(size).map(|size| Storage::Allocated { size, alignment: hints::alignment(info) });
     baseptr.set(make(comm, storage, disp_unit, info, win)?)
 }
 
@@ -84,12 +95,13 @@ pub fn win_allocate_shared(
     win: Out<Handle>,
 ) -> Result {
     let is_contiguous = info.and_then(|info| info.flag(hints::APART)) != Some(true);
-    let storage = Storage::Shared { size: check_size(size)?, alignment: hints::alignment(info), is_contiguous };
+    let storage =
+        check_size(size).map(|size| Storage::Shared { size, alignment: hints::alignment(info), is_contiguous });
     baseptr.set(make(comm, storage, disp_unit, info, win)?)
 }
 
 pub fn win_create_dynamic(info: Option<&Info>, comm: &Comm, win: Out<Handle>) -> Result {
-    make(comm, Storage::Dynamic, 1, info, win).map(drop)
+    make(comm, Ok(Storage::Dynamic), 1, info, win).map(drop)
 }
 
 pub fn win_attach(win: &Win, base: Address, size: isize) -> Result {

@@ -111,10 +111,28 @@ impl Desk {
         self.rank
     }
 
-    /// Whether a post has room for one of the reduction's items for each member.
+    /// Whether [`reduce`] can take `len` bytes whatever the other members' datatypes are: the items are predefined, or
+    /// the data is too short to be cut.
     #[inline(always)]
-    pub fn can_hold(&self, reduction: &Reduction) -> bool {
-        reduction.unit() * self.size as usize <= CELL
+    pub fn takes_at_once(&self, reduction: &Reduction, len: usize) -> bool {
+        reduction.op().is_some() || len <= pieces::NEVER_CUT && !self.should_slice(len)
+    }
+
+    /// The reduction as all members can cut it, if a post has room for one of its items for each of them.
+    pub(super) async fn adapt(
+        &self,
+        signature: Signature,
+        reduction: &Reduction,
+        len: usize,
+    ) -> Result<Option<Reduction>> {
+        if self.takes_at_once(reduction, len) {
+            return Ok(Some(reduction.clone()));
+        }
+        let signature = signature.with_data(len, reduction.op());
+        let agree = |common, word| {
+            Box::pin(async move { whole_reduce::reduce(self, signature, &common, word, Some(word), None).await })
+        };
+        Ok(Some(reduction.with_common_unit(agree).await?).filter(|common| common.unit() <= CELL / self.size as usize))
     }
 
     /// Whether a reduction is done sooner if each member computes a slice of it.

@@ -8,6 +8,8 @@ use super::{CELL, Desk, STEP_COST};
 
 /// Longer pieces are copied no faster, and a desk's worth of these still fits the second-level cache.
 const LONGEST: usize = 64 << 10;
+/// Data up to this length makes one piece of a post.
+pub const NEVER_CUT: usize = 2 * STEP_COST;
 
 /// Consecutive pieces of some bytes. Even no bytes make one piece, which carries the operation's signature.
 #[derive(Clone, Copy)]
@@ -33,7 +35,7 @@ impl Pieces {
     #[inline(always)]
     pub fn one_way(desk: &Desk, len: usize, unit: usize) -> Self {
         // Ranks that share cores do not work at the same time.
-        if len <= 2 * STEP_COST || desk.crowded {
+        if len <= NEVER_CUT || desk.crowded {
             return Pieces::for_all(len, unit, 1);
         }
         // Readers idle while the first piece is written, and each piece has its cost: the sum is least at the root.

@@ -5,6 +5,7 @@
 //!        Scratch: n, or 2n on a rank that gets no result.
 //! Suits: long data. Each item is reduced once and then only copied, so all get the same bits.
 
+use super::doubling;
 use super::leaves::Leaves;
 use crate::Result;
 use crate::coll::Reduction;
@@ -19,6 +20,8 @@ pub async fn reduce(
     output: Option<Span<'_>>,
     root: Option<u32>,
 ) -> Result<()> {
+    let agree = |common, word| Box::pin(async move { doubling::allreduce(team, &common, word, word).await });
+    let unit = reduction.with_common_unit(agree).await?.unit();
     let leaves = Leaves::new(team, reduction, root.unwrap_or(0));
     if let Some(deputy) = leaves.deputy() {
         team.send(deputy, input).await?;
@@ -29,7 +32,7 @@ pub async fn reduce(
     let sum = output.unwrap_or(rest);
     let mut own = leaves.operand(input, incoming, sum).await?;
 
-    let (unit, mut range, mut splits) = (reduction.unit(), 0..input.len(), Vec::new());
+    let (mut range, mut splits) = (0..input.len(), Vec::new());
     for level in leaves.levels() {
         let (peer, middle) = (leaves.peer(level), range.start + range.len() / unit / 2 * unit);
         let (lower, upper) = (range.start..middle, middle..range.end);

@@ -22,7 +22,8 @@ impl Allreduce {
     #[inline(always)]
     fn for_desk(&self, desk: &Desk, root: Option<u32>) -> Option<(Span<'_>, Option<Span<'_>>)> {
         let (input, output) = (Span::of(&self.input)?, Span::of(&self.output)?);
-        desk.can_hold(&self.reduction).then_some((input, root.is_none_or(|root| root == desk.rank()).then_some(output)))
+        desk.takes_at_once(&self.reduction, input.len())
+            .then_some((input, root.is_none_or(|root| root == desk.rank()).then_some(output)))
     }
 
     /// The operands without their gaps.

@@ -41,6 +41,8 @@ struct Line {
     /// This process's orders that have had no answer, and how many came before them.
     awaited: VecDeque<origin::Awaited>,
     answered: u64,
+    /// The length of the encoded layouts in the awaited orders.
+    layout_bytes: usize,
     /// How many of the peer's orders have begun to arrive, and the last one until all of it has.
     heard: u64,
     arriving: Option<Box<target::Arrival>>,

@@ -28,6 +28,7 @@ pub struct Awaited {
     result: Buffer,
     len: usize,
     received: usize,
+    layout_len: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +44,11 @@ impl Dispatcher {
     #[inline]
     pub(in crate::rma) fn answered(&mut self, peer: Peer) -> u64 {
         self.lines.get(peer).answered
+    }
+
+    /// The length of the encoded layouts in the orders that the peer has not answered.
+    pub(in crate::rma) fn unanswered_layouts(&mut self, peer: Peer) -> usize {
+        self.lines.get(peer).layout_bytes
     }
 
     pub(in crate::rma) fn take_fault(&mut self, window: u32) -> Result<()> {
@@ -66,10 +72,18 @@ impl Dispatcher {
 
     /// Returns the order's number.
     #[inline(always)]
-    fn await_answer(&mut self, to: Address, result: Option<(&Buffer, usize)>, request: Option<u32>) -> u64 {
+    fn await_answer(
+        &mut self,
+        to: Address,
+        result: Option<(&Buffer, usize)>,
+        request: Option<u32>,
+        layout_len: u32,
+    ) -> u64 {
         let (result, len) = result.map_or((Buffer::EMPTY, 0), |(buffer, len)| (buffer.clone(), len));
         let line = self.lines.get(to.peer);
-        line.awaited.push_back(Awaited { own_window: to.own_window, rank: to.rank, request, result, len, received: 0 });
+        let Address { own_window, rank, .. } = to;
+        line.awaited.push_back(Awaited { own_window, rank, request, result, len, received: 0, layout_len });
+        line.layout_bytes += layout_len as usize;
         line.answered + line.awaited.len() as u64
     }
 
@@ -111,7 +125,8 @@ impl Dispatcher {
                 }
             }
         }
-        let number = self.await_answer(to, action.fetches().then_some((result, section.len)), request);
+        let number =
+            self.await_answer(to, action.fetches().then_some((result, section.len)), request, order.layout_len);
         Receipt { number, holds_buffers }
     }
 
@@ -129,13 +144,13 @@ impl Dispatcher {
         order.errand = 1;
         let sent = self.lines.get(to.peer).awaited.is_empty()
             && self.send_at_once(network, to, &order, operands, action.bytes_sent(section.len));
-        sent.then(|| self.await_answer(to, action.fetches().then_some((result, section.len)), None))
+        sent.then(|| self.await_answer(to, action.fetches().then_some((result, section.len)), None, 0))
     }
 
     pub(in crate::rma) fn send_locking(&mut self, to: Address, locking: Locking) -> Receipt {
         let order = Order::new(Verb::Locking(locking), to.own_window.into(), to.rank.into());
         self.queue(to.peer, Parcel::order(to.window, order, Body::none()));
-        Receipt { number: self.await_answer(to, None, None), holds_buffers: false }
+        Receipt { number: self.await_answer(to, None, None, 0), holds_buffers: false }
     }
 
     #[inline]
@@ -168,6 +183,7 @@ impl Dispatcher {
         let line = self.lines.get(peer);
         let oldest = line.awaited.pop_front().expect("a peer answered a one-sided order that nobody gave");
         line.answered += 1;
+        line.layout_bytes -= oldest.layout_len as usize;
         let error = refusal.map(|refusal| explain(refusal, oldest.rank));
         if let Some(slot) = oldest.request {
             self.ended.push((slot, error.map_or(Ok(Status::EMPTY), Err)));
