@@ -12,7 +12,7 @@ use super::span::{Scratch, Span};
 use crate::Result;
 
 /// Room for the partial results of a fold, which stays in the first-level cache.
-const STACK_ROOM: usize = 12 << 10;
+const STACK_ROOM: usize = 24 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tree {

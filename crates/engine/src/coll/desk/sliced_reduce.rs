@@ -24,7 +24,9 @@ pub async fn reduce(
     output: Option<Span<'_>>,
 ) -> Result<()> {
     let (unit, members) = (reduction.unit(), desk.size as usize);
-    let share = Pieces::for_all(input.len().div_ceil(members * unit) * unit, unit, desk.size);
+    // Ranks that share a core share its cache, so they fill only half of each post.
+    let per_post = desk.size << u32::from(desk.crowded && 2 * members * unit <= super::CELL);
+    let share = Pieces::for_all(input.len().div_ceil(members * unit) * unit, unit, per_post);
     let (size, chunks) = (share.size, share.count);
     let slice = |chunk: u64, member: u32| {
         let start =
