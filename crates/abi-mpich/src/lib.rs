@@ -23,6 +23,9 @@ struct CStatus {
     error: i32,
 }
 
+/// `MPIX_C_FLOAT16`, which is `MPI_REAL2` to Volley. Far more programs know it by this handle, so it is the one reported.
+const FLOAT16: u32 = 0x4c00_0246;
+
 /// Tells the predefined datatypes apart.
 const fn datatype_slot(integer: u32) -> usize {
     (integer & 0x7f | integer >> 24 & 0x80) as usize
@@ -40,6 +43,7 @@ const DATATYPES: [(u32, u32); 256] = {
         }
         index += 1;
     }
+    table[datatype_slot(FLOAT16)] = (FLOAT16, consts::REAL2.bits());
     table
 };
 
@@ -90,7 +94,10 @@ impl Abi for Mpich {
 
     #[inline(always)]
     fn export_handle(&self, kind: Kind, handle: Handle) -> Word {
-        peer::export_predefined(kind, handle).unwrap_or(handle.bits()).into()
+        match (kind, handle) {
+            (Kind::Datatype, consts::REAL2) => FLOAT16.into(),
+            _ => peer::export_predefined(kind, handle).unwrap_or(handle.bits()).into(),
+        }
     }
 
     #[inline(always)]
