@@ -111,9 +111,11 @@ impl<A: CAbi> Abi for Fortran<A> {
     fn import_address(&self, kind: Kind, address: Word) -> Word {
         let is = |index: usize| FREQUENT[index].load(Relaxed) == address;
         match kind {
-            Kind::Buffer if is(0) => consts::BOTTOM,
-            Kind::Buffer if is(1) => consts::IN_PLACE,
-            Kind::Buffer if is(2) => consts::BUFFER_AUTOMATIC,
+            // A branch, so that the copying of the data need not wait for the comparisons.
+            Kind::Buffer if is(0) || is(1) || is(2) => {
+                std::hint::cold_path();
+                FREQUENT_MEANINGS[usize::from(is(1)) + 2 * usize::from(is(2))]
+            }
             Kind::Status if is(3) || is(4) => consts::STATUS_IGNORE,
             Kind::Buffer | Kind::Status => address,
             Kind::Offset => A::INSTANCE.import_address(kind, address),

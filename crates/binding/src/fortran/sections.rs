@@ -122,7 +122,13 @@ impl Section<'_> {
 pub(super) unsafe fn contiguous(descriptor: Word) -> Option<Word> {
     // SAFETY: the caller's promise.
     let section = unsafe { Section::of(descriptor) };
-    section.is_contiguous().then_some(section.base)
+    match section.dimensions {
+        [] | [Dimension { stride: 1, .. }] => Some(section.base),
+        _ => {
+            std::hint::cold_path();
+            section.is_contiguous().then_some(section.base)
+        }
+    }
 }
 
 /// What a procedure does with a buffer, which decides what becomes of a section with gaps.
