@@ -145,7 +145,7 @@ fn a_member_that_disagrees_is_found_out() {
         }
         loop {
             match member.slots.absence(0, ROUND, ROUND, 8) {
-                Some(absence) => break assert!(matches!(absence, Absence::WentOn | Absence::WaitsAs(7))),
+                Some(absence) => break assert_eq!(absence, Absence::WaitsAs(7)),
                 None => thread::yield_now(),
             }
         }

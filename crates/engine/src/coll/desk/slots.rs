@@ -131,12 +131,10 @@ impl<W: Words + Clone, const SLOTS: usize> Slots<W, SLOTS> {
     /// Proof that a member disagrees on the operation that began at `start`, if there is any.
     pub fn absence(&self, member: u32, start: u64, step: u64, signature: u64) -> Option<Absence> {
         let words = &self.members[member as usize];
-        let absence = if words.load(Word::Mark, Acquire) > step {
-            Some(Absence::WentOn)
-        } else {
-            let theirs = (words.load(Word::WaitingIn, Acquire) == start).then(|| words.load(Word::WaitingAs, Acquire));
-            theirs.filter(|&theirs| theirs != signature).map(Absence::WaitsAs)
-        };
+        let went_on = (words.load(Word::Mark, Acquire) > step).then_some(Absence::WentOn);
+        let theirs = (words.load(Word::WaitingIn, Acquire) == start).then(|| words.load(Word::WaitingAs, Acquire));
+        // A member that has found the disagreement first has gone on too, but its declaration says more.
+        let absence = theirs.filter(|&theirs| theirs != signature).map(Absence::WaitsAs).or(went_on);
         // A member that agrees has posted before it wrote anything that counts against it.
         absence.filter(|_| self.look(member, step).is_none())
     }
