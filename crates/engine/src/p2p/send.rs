@@ -257,7 +257,9 @@ impl Messaging {
         // a line longer, to leave no sliver.
         let overhang = data.as_contiguous().map_or(0, |address| (address.addr() + offset + size) % LINE % size);
         let len = if end - offset <= most.min(size + LINE) { end - offset } else { size - overhang };
-        let sent = network.send(slot.peer, header, len, Pace::Alone, |payload| data.pack_shared(offset, payload));
+        let is_odd_end = offset + len == end && len + LINE < size && slot.length <= 1 << slot.piece_bits;
+        let pace = if is_odd_end { Pace::Burst } else { Pace::Alone };
+        let sent = network.send(slot.peer, header, len, pace, |payload| data.pack_shared(offset, payload));
         if sent {
             slot.moved += len;
             protocol.events += 1;

@@ -166,7 +166,7 @@ impl Shm {
         let sent = if len < SHORTEST_BY_SHUTTLE {
             ring.send(header, len, pace, fill)
         } else {
-            send_long(ring, &mut self.shuttles, header, len, &fill)
+            send_long(ring, &mut self.shuttles, header, len, pace, &fill)
         };
         if sent {
             outlet.bell.ring();
@@ -349,9 +349,10 @@ fn send_long(
     shuttles: &mut Shuttles,
     header: Header<'_>,
     len: usize,
+    pace: Pace,
     fill: &dyn Fn(&mut [u8]),
 ) -> bool {
-    let Some((shuttle, memory)) = shuttles.take(len) else { return ring.send(header, len, Pace::Alone, fill) };
+    let Some((shuttle, memory)) = shuttles.take(len, pace) else { return ring.send(header, len, Pace::Alone, fill) };
     let sent =
         ring.send(Header { kind: header.kind + BY_SHUTTLE, ..header }, size_of::<u64>(), Pace::Alone, |ticket| {
             // SAFETY: the shuttle is ours until the frame is published.

@@ -6,6 +6,7 @@
 
 mod bell;
 mod descriptor;
+mod distance;
 mod inbox;
 mod ring;
 

@@ -112,6 +112,25 @@ impl Region {
         unsafe { std::slice::from_raw_parts_mut(self.base.as_ptr().add(offset), len) }
     }
 
+    /// Zeroes whole lines in a way that moves them to this core without fetching their contents.
+    ///
+    /// # Safety
+    /// Nobody else uses the bytes during the call.
+    pub(super) unsafe fn take_over(self, offset: usize, len: usize) {
+        let address = self.address(offset, len);
+        // SAFETY: the bytes are inside the mapping and ours; the direction flag is clear, as Rust guarantees.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::asm!(
+                "rep stosb",
+                inout("rdi") address => _, inout("rcx") len => _, in("al") 0u8,
+                options(nostack, preserves_flags),
+            );
+            #[cfg(not(target_arch = "x86_64"))]
+            address.write_bytes(0, len);
+        }
+    }
+
     /// Asks for the cache line at `offset`. An offset past the end is harmless.
     #[inline(always)]
     pub fn prefetch_for_reading(self, offset: usize) {

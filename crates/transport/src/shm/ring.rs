@@ -8,6 +8,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::descriptor::Descriptor;
+use super::distance::Distance;
 use super::primitives::Region;
 use super::{APART, Bell, LINE};
 use crate::{Frame, Header, Pace};
@@ -22,6 +23,8 @@ pub(super) const FIRST_FRAME: usize = 2 * APART;
 const WRAP: u8 = 0xFF;
 /// The most bytes that the writer prepares for the next frame. Longer copies use stores that need no preparation.
 const LONGEST_PREFETCH: usize = 1024;
+/// How much the writer prepares at a time for longer frames to a far reader.
+const CLAIM: usize = 16 << 10;
 /// A payload of this length takes longer to copy than the next frame takes to write.
 const LONG_PAYLOAD: usize = 8 << 10;
 
@@ -96,13 +99,16 @@ pub(super) struct Writer {
     next: Position,
     /// Frames may end before this offset without a look at the reader.
     limit: usize,
+    /// In this lap, the lines before this offset are in the writer's cache.
+    claimed: usize,
+    distance: Distance,
 }
 
 impl Writer {
     /// # Safety
     /// The ring is empty, has no other writer, and is more than twice as long as any frame.
     pub unsafe fn new(memory: Region) -> Self {
-        Writer { memory, next: Position::of_reader(memory), limit: 0 }
+        Writer { memory, next: Position::of_reader(memory), limit: 0, claimed: 0, distance: Distance::default() }
     }
 
     /// Returns false, having sent nothing, if there is no room.
@@ -133,20 +139,36 @@ impl Writer {
 
     /// Takes the lines for a frame like the last away from the reader now, while nobody waits for them.
     #[inline(always)]
-    fn prepare_for_another(&self, size: usize) {
-        let at = self.next.at;
+    fn prepare_for_another(&mut self, size: usize) {
         if size <= LINE {
-            self.memory.prefetch_for_writing(at + 2 * LINE);
-        } else if size <= LONGEST_PREFETCH {
-            for offset in (at + LINE..self.limit.min(at + size + 2 * LINE)).step_by(LINE) {
-                self.memory.prefetch_for_writing(offset);
+            self.memory.prefetch_for_writing(self.next.at + 2 * LINE);
+        } else if size < LONG_PAYLOAD {
+            self.prepare_for_middling(size);
+        }
+    }
+
+    #[inline(never)]
+    fn prepare_for_middling(&mut self, size: usize) {
+        let (start, end) = (self.next.at + LINE, self.next.at + size + 2 * LINE);
+        if size <= LONGEST_PREFETCH {
+            (start..self.limit.min(end)).step_by(LINE).for_each(|offset| self.memory.prefetch_for_writing(offset));
+        } else if self.distance.is_far() && end > self.claimed {
+            // Each copy would wait for a far core to give its lines up. One long store waits once for many frames.
+            let start = start.max(self.claimed);
+            self.claimed = (self.limit - self.limit % LINE).min(start + CLAIM);
+            if let Some(len) = self.claimed.checked_sub(start) {
+                // SAFETY: the reader has left all below `limit`, and no frame has been written this far.
+                unsafe { self.memory.take_over(start, len) };
             }
         }
     }
 
     #[cold]
     fn make_room(&mut self, frame: Descriptor, pace: Pace) -> bool {
-        let reader = Position::of_reader(self.memory);
+        let look = || Position::of_reader(self.memory);
+        // A writer that is stalled looks so often that the line is mostly its own.
+        let reader =
+            if self.limit != 0 && frame.payload_len() < LONG_PAYLOAD { self.distance.observe(look) } else { look() };
         let end_from = |at| Extent::plan(frame, at, pace).0.next;
         let (end, capacity) = (end_from(self.next.at), self.memory.size());
         // Short frames circle in this first part while the reader keeps up, so they occupy little cache.
@@ -160,7 +182,7 @@ impl Writer {
             self.memory.word(FIRST_FRAME).store(0, Relaxed);
             // ORDERING(ring-filled): the reader that sees the mark sees the cleared word too.
             self.memory.word(self.next.at).store(WRAP.into(), Release);
-            self.next = self.next.next_lap();
+            (self.next, self.claimed) = (self.next.next_lap(), 0);
             self.limit = reader.at;
         } else {
             self.limit = capacity.min((end + 1).next_multiple_of(short_lap));

@@ -11,12 +11,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Node, Region};
+use crate::Pace;
 
 const UNIT: usize = 4096;
 pub(super) const HOME_SIZE: usize = UNIT * u64::BITS as usize;
 
 /// A rank that holds this many units sends further ones home, so that a peer that has mostly sent is not left bare.
-const MOST_UNITS: u32 = 96;
+const MOST_UNITS: u32 = 80;
+/// Units that were sent home are in no better place than the ring, and cost more, so only long payloads fetch them.
+const SHORTEST_RECALL: usize = 16 << 10;
 /// A rank keeps units of this many homes.
 const MOST_HOMES: usize = 8;
 
@@ -82,11 +85,13 @@ impl Shuttles {
         self.find(len).is_some()
     }
 
-    /// A shuttle for `len` bytes, and its memory.
+    /// A shuttle for `len` bytes, and its memory. The odd lengths of a burst go to the far end of a home, where they
+    /// break up none of the long runs that travel beside them.
     #[inline]
-    pub fn take(&mut self, len: usize) -> Option<(Shuttle, Region)> {
+    pub fn take(&mut self, len: usize, pace: Pace) -> Option<(Shuttle, Region)> {
         let holding = self.find(len)?;
-        let first_unit = u64::from(holding.starts(len).trailing_zeros());
+        let starts = holding.starts(len);
+        let first_unit = u64::from(if pace == Pace::Burst { starts.ilog2() } else { starts.trailing_zeros() });
         let shuttle = Shuttle((holding.seat as u64) << 32 | first_unit << 24 | len as u64);
         holding.units &= !shuttle.units();
         Some((shuttle, holding.payload(shuttle)))
@@ -98,7 +103,7 @@ impl Shuttles {
             return Some(&mut self.holdings[position]);
         }
         let mailbox = self.node.own_mailbox();
-        if mailbox.units_at_home().load(Relaxed) == 0 {
+        if len < SHORTEST_RECALL || mailbox.units_at_home().load(Relaxed) == 0 {
             return None;
         }
         let own = self.holding(self.node.own_seat());

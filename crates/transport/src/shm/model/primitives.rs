@@ -45,6 +45,10 @@ impl Region {
         Draft { words: &self.words[offset / 8..][..len / 8], bytes: vec![0; len] }
     }
 
+    pub(super) unsafe fn take_over(self, offset: usize, len: usize) {
+        self.words[offset / 8..][..len / 8].iter().for_each(|word| word.store(0, Relaxed));
+    }
+
     pub fn prefetch_for_reading(self, _: usize) {}
 
     pub fn prefetch_for_writing(self, _: usize) {}
