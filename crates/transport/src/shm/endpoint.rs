@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::mailbox::{InboxReader, Mailbox, RINGS};
-use super::shuttles::{Shuttle, Shuttles};
+use super::shuttles::{self, Shuttle, Shuttles};
 use super::{Bell, Node, ring};
 use crate::{Flow, Frame, Header, MAX_KIND, Pace, Peer};
 
@@ -20,8 +20,6 @@ const LEAVE: u8 = MAX_KIND + 3;
 const BY_SHUTTLE: u8 = 0x80;
 /// A shorter payload is so few lines that the writer can fetch them in advance.
 const SHORTEST_BY_SHUTTLE: usize = 512;
-/// Each copy from another core takes a while to reach full speed, so a shuttle carries more than a ring's frame.
-const LONGEST_BY_SHUTTLE: usize = 64 << 10;
 
 /// A sender tries for a ring each time it has put this much weight into an inbox.
 const WEIGHT_FOR_A_RING: usize = 64;
@@ -148,7 +146,7 @@ impl Shm {
     /// The most payload bytes that the next frame to `peer` can hold, if that is more than `MAX_PAYLOAD`.
     pub(crate) fn roomier_payload(&mut self, peer: Peer) -> Option<usize> {
         self.outlets.get(peer.index())?.as_ref()?.ring.as_ref()?;
-        self.shuttles.can_carry(LONGEST_BY_SHUTTLE).then_some(LONGEST_BY_SHUTTLE)
+        self.shuttles.can_carry(shuttles::LONGEST).then_some(shuttles::LONGEST)
     }
 
     /// Whether the frame found room; `None` if this rank holds no ring of `peer`'s.

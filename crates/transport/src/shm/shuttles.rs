@@ -17,23 +17,27 @@ const UNIT: usize = 4096;
 pub(super) const HOME_SIZE: usize = UNIT * u64::BITS as usize;
 
 /// A rank that holds this many units sends further ones home, so that a peer that has mostly sent is not left bare.
-const MOST_UNITS: u32 = 80;
-/// Units that were sent home are in no better place than the ring, and cost more, so only long payloads fetch them.
-const SHORTEST_RECALL: usize = 16 << 10;
+const MOST_UNITS: u32 = 96;
+/// Shorter payloads have the last quarter of a home to themselves, so that they break up no long run.
+const SHORTEST_LONG: usize = 12 << 10;
+const FOR_LONG: u64 = u64::MAX >> 16;
+/// The longest shuttle. Each copy from another core takes a while to reach full speed, so it is longer than a frame.
+pub(super) const LONGEST: usize = 64 << 10;
 /// A rank keeps units of this many homes.
 const MOST_HOMES: usize = 8;
 
-/// The right to use a run of units. From the low end: the length in bytes (24 bits), the first unit (8), the home's seat.
+/// The right to use a run of units. From the low end: the payload's length (20 bits), the number of units (6), the
+/// first unit (6) and the home's seat.
 #[derive(Clone, Copy)]
 pub(super) struct Shuttle(pub u64);
 
 impl Shuttle {
     fn len(self) -> usize {
-        self.0 as usize % (1 << 24)
+        self.0 as usize % (1 << 20)
     }
 
     fn first_unit(self) -> usize {
-        usize::from((self.0 >> 24) as u8)
+        (self.0 >> 26) as usize % 64
     }
 
     fn seat(self) -> usize {
@@ -41,7 +45,7 @@ impl Shuttle {
     }
 
     fn units(self) -> u64 {
-        ((1 << self.len().div_ceil(UNIT)) - 1) << self.first_unit()
+        ((1 << ((self.0 >> 20) % 64)) - 1) << self.first_unit()
     }
 }
 
@@ -57,7 +61,8 @@ impl Holding {
     /// The units at which `len` free bytes start.
     #[inline]
     fn starts(&self, len: usize) -> u64 {
-        (1..len.div_ceil(UNIT)).fold(self.units, |starts, shift| starts & self.units >> shift)
+        let units = self.units & if len < SHORTEST_LONG { !FOR_LONG } else { FOR_LONG };
+        (1..len.div_ceil(UNIT)).fold(units, |starts, shift| starts & units >> shift)
     }
 
     #[inline]
@@ -85,14 +90,13 @@ impl Shuttles {
         self.find(len).is_some()
     }
 
-    /// A shuttle for `len` bytes, and its memory. The odd lengths of a burst go to the far end of a home, where they
-    /// break up none of the long runs that travel beside them.
+    /// A shuttle for `len` bytes, and its memory. In a burst a long payload takes a longest run, to keep that whole.
     #[inline]
     pub fn take(&mut self, len: usize, pace: Pace) -> Option<(Shuttle, Region)> {
-        let holding = self.find(len)?;
-        let starts = holding.starts(len);
-        let first_unit = u64::from(if pace == Pace::Burst { starts.ilog2() } else { starts.trailing_zeros() });
-        let shuttle = Shuttle((holding.seat as u64) << 32 | first_unit << 24 | len as u64);
+        let room = if pace == Pace::Burst && len >= SHORTEST_LONG { LONGEST } else { len };
+        let holding = self.find(room)?;
+        let (first_unit, units) = (u64::from(holding.starts(room).trailing_zeros()), room.div_ceil(UNIT) as u64);
+        let shuttle = Shuttle((holding.seat as u64) << 32 | first_unit << 26 | units << 20 | len as u64);
         holding.units &= !shuttle.units();
         Some((shuttle, holding.payload(shuttle)))
     }
@@ -102,8 +106,9 @@ impl Shuttles {
         if let Some(position) = self.holdings.iter().position(|holding| holding.starts(len) != 0) {
             return Some(&mut self.holdings[position]);
         }
+        // Units that were sent home are in no better place than the ring, so short payloads do not pay to fetch them.
         let mailbox = self.node.own_mailbox();
-        if len < SHORTEST_RECALL || mailbox.units_at_home().load(Relaxed) == 0 {
+        if len < SHORTEST_LONG || mailbox.units_at_home().load(Relaxed) == 0 {
             return None;
         }
         let own = self.holding(self.node.own_seat());
