@@ -45,7 +45,7 @@ impl Abi for OpenMpi {
 
     /// The later procedures are all there, but a program that saw a higher version would use constants that it lacks.
     fn mpi_version(&self) -> (i32, i32) {
-        (3, 1)
+        (4, 0)
     }
 
     fn extra_error_class(&self, code: i32) -> Option<&'static str> {
