@@ -20,9 +20,16 @@ static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
 /// Adds this installation's auditor to those in the command's environment, in place of any other Volley's.
 pub fn apply(command: &mut Command) {
     let Some(path) = &*PATH else { return };
-    let inherited = command.get_envs().find(|(name, _)| *name == VARIABLE).and_then(|(_, value)| value);
-    let others = inherited.unwrap_or_default().as_bytes().split(|&byte| byte == b':');
+    let others = value_of(command, VARIABLE).as_bytes().split(|&byte| byte == b':');
     let others = others.filter(|other| !other.is_empty() && !other.ends_with(AUDITOR.as_bytes()));
     let list = others.chain([path.as_os_str().as_bytes()]).collect::<Vec<_>>().join(&b':');
     command.env(VARIABLE, OsStr::from_bytes(&list));
+
+    // Under any auditor, the clean-up that Valgrind has glibc do at exit frees a block that malloc never gave out.
+    let options = [b"--run-libc-freeres=no ", value_of(command, "VALGRIND_OPTS").as_bytes()].concat();
+    command.env("VALGRIND_OPTS", OsStr::from_bytes(&options));
+}
+
+fn value_of<'a>(command: &'a Command, variable: &str) -> &'a OsStr {
+    command.get_envs().find(|(name, _)| *name == variable).and_then(|(_, value)| value).unwrap_or_default()
 }
