@@ -17,6 +17,8 @@ use rustix::thread::{MembarrierCommand, membarrier};
 /// This many turns in a row cost about as much as withdrawing a bias does.
 const TURNS_FOR_A_BIAS: u32 = 128;
 const SPINS_BEFORE_YIELD: u32 = 16;
+const LOOKS_FOR_A_BUSY_THREAD: u32 = 4;
+const YIELDS_TO_A_BUSY_THREAD: u32 = 32;
 
 /// Each favoured thread has a flag of its own: one that acts on a stale bias must not clear its successor's.
 #[repr(align(128))]
@@ -93,6 +95,7 @@ impl<T> BiasedLock<T> {
     #[cold]
     fn lock_without_bias(&self) -> &AtomicBool {
         let me = this_thread();
+        self.make_way();
         spin_until(|| !self.taken.load(Relaxed) && !self.taken.swap(true, Acquire));
         self.withdraw_bias(me);
         // SAFETY: we hold `taken`.
@@ -118,6 +121,23 @@ impl<T> BiasedLock<T> {
         let inside = &self.favoured().inside;
         self.taken.store(false, Release);
         inside
+    }
+
+    /// Threads that take turns call by call all run slowly, so a newcomer leaves a busy thread a short stint.
+    fn make_way(&self) {
+        let is_held = |_| {
+            std::hint::spin_loop();
+            self.favoured().inside.load(Relaxed) || self.taken.load(Relaxed)
+        };
+        if !self.taken.load(Relaxed) && ptr::eq(self.favoured(), &NOBODY) {
+            return;
+        }
+        for _ in 0..YIELDS_TO_A_BUSY_THREAD {
+            if !(0..LOOKS_FOR_A_BUSY_THREAD).any(is_held) {
+                return;
+            }
+            std::thread::yield_now();
+        }
     }
 
     fn withdraw_bias(&self, me: usize) {

@@ -7,7 +7,9 @@
 mod bell;
 mod descriptor;
 mod distance;
+#[cfg_attr(loom, allow(dead_code))]
 mod inbox;
+#[cfg_attr(loom, allow(dead_code))]
 mod ring;
 
 #[cfg(not(loom))]
