@@ -118,7 +118,8 @@ impl Login {
         Ok(command)
     }
 
-    fn agent(&self) -> Result<OsString> {
+    /// Where the other hosts must have Volley.
+    pub fn agent(&self) -> Result<OsString> {
         self.prefix
             .as_ref()
             .map_or_else(locate::this_program, |prefix| Ok(Path::new(prefix).join("bin/volley")))

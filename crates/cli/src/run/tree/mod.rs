@@ -342,12 +342,12 @@ impl Tree {
             true => format!("`srun -w {name} true` must work, that host must reach this one by TCP"),
             false => format!("`{program} {name} true` must work without a prompt"),
         };
+        // srun may end a step before it has passed on the complaint about a missing file, so the message names that.
+        let agent = self.login.agent().unwrap_or_default();
+        let need = format!("it needs this version of Volley at {} (see --prefix)", agent.display());
         let failure = match link.is_up() {
             true => Failure::new(format!("lost host '{name}': {what}{said}")),
-            false => self.cannot_start(
-                &name,
-                &format!("{what}{said}\n  cure:  {cure}, and it needs this Volley at the same path or at --prefix."),
-            ),
+            false => self.cannot_start(&name, &format!("{what}{said}\n  cure:  {cure}, and {need}.")),
         };
         if !self.is_finishing {
             self.reports.push_back((self.id, Report::Failed(failure)));
