@@ -27,7 +27,8 @@ const FORUM_DATA: &str = "pympistandard==0.2.0";
 const CLUSTER_HOSTS: u32 = 64;
 
 /// Programs that the tests run, each with its Debian package.
-const TEST_TOOLS: [(&str, &str); 5] = [
+const TEST_TOOLS: [(&str, &str); 6] = [
+    ("ip", "iproute2"),
     ("mpicc.mpich", "mpich libmpich-dev"),
     ("mpicc.openmpi", "openmpi-bin libopenmpi-dev"),
     ("gfortran", "gfortran"),
