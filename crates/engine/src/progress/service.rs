@@ -1,7 +1,6 @@
 //! The service thread. It sleeps until a peer needs this rank while the program computes, and opens TCP connections.
 
 use std::io;
-use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
@@ -132,21 +131,8 @@ impl Engine {
 }
 
 fn start_thread<T>(spawn: impl FnOnce(thread::Builder) -> io::Result<T>) -> Result<T> {
-    with_signals_blocked(|| spawn(thread::Builder::new().name("volley".into()))).map_err(|error| {
+    volley_bootstrap::without_signals(|| spawn(thread::Builder::new().name("volley".into()))).map_err(|error| {
         Error::new(ErrorClass::Other, format!("a thread could not start: {error}"))
             .with_cure("raise the limit on processes (ulimit -u, or the cgroup's pids.max)")
     })
-}
-
-/// A new thread inherits its creator's mask, and the program's signals must not go to ours.
-fn with_signals_blocked<R>(action: impl FnOnce() -> R) -> R {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is written before it is read, and these calls cannot fail on valid arguments.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let result = action();
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
-        result
-    }
 }
