@@ -73,8 +73,9 @@ impl Head<'_> {
             let message = format!("the job reached its time limit of {seconds} s (--timeout or MPIEXEC_TIMEOUT)");
             self.note(Err(Failure::with_status(TIMED_OUT, message)));
         } else if let Some(failure) = &self.failure {
-            // A signal to the whole process group may be on its way here through the front.
-            let may_be_stop = signals::STOPPING.iter().any(|signal| i32::from(failure.status) == 128 + signal.as_raw());
+            // A signal to the whole process group may be on its way here through the front, or may have killed that.
+            let mut stopping = signals::STOPPING.iter().chain([&rustix::process::Signal::KILL]);
+            let may_be_stop = stopping.any(|signal| i32::from(failure.status) == 128 + signal.as_raw());
             self.wait(after(LAST_WORDS), |this| this.stopped || !(this.jobs.have_ranks() || may_be_stop))?;
         }
         Ok(())
