@@ -60,7 +60,7 @@ pub fn install(prefix: &Path, profile: &str) -> Result<()> {
 }
 
 fn build(profile: &str) -> Result<Built> {
-    let packages = ["--package", "libvolley", "--package", "volley-cli"];
+    let packages = ["--package", "libvolley", "--package", "volley-cli", "--lib", "--bin", "volley"];
     let log = output(
         cargo().args(["build", "--message-format=json-render-diagnostics", "--profile", profile]).args(packages),
     )?;

@@ -12,7 +12,6 @@ mod wrapper;
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
-use std::process::ExitCode;
 
 use volley_bootstrap::protocol::VERSION;
 
@@ -29,13 +28,14 @@ Usage: volley COMMAND [ARGUMENTS]
   mpifort   Compile and link a Fortran program (also installed as mpifort, mpif90 and mpif77)
 ";
 
-fn main() -> ExitCode {
+/// Runs the tool that the process's arguments name, and gives its exit status. No other thread may have started.
+pub fn main() -> u8 {
     let mut words = std::env::args_os();
     let called = words.next().unwrap_or_default();
     let name = Path::new(&called).file_name().unwrap_or_default().to_string_lossy();
     let words: Vec<_> = words.collect();
     let outcome = run::role(&words).or_else(|| tool(&name, &words)).unwrap_or_else(|| volley(&words));
-    outcome.map_or_else(|failure| failure.report().into(), |()| ExitCode::SUCCESS)
+    outcome.map_or_else(Failure::report, |()| 0)
 }
 
 /// Runs the tool of that name, if there is one. Distributions add suffixes, as in `mpirun.volley`.
