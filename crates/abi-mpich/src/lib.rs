@@ -58,6 +58,7 @@ fn import_misplaced(integer: u32) -> Handle {
 impl CAbi for Mpich {
     type Handle = c_int;
     const INSTANCE: &'static dyn Abi = &Self;
+    const FORTRAN_SENTINEL_SETS: usize = 2;
 
     #[inline(always)]
     fn narrow(handle: Word) -> c_int {

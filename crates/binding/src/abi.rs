@@ -152,6 +152,8 @@ pub trait CAbi {
     /// A handle passed by value.
     type Handle: Into<Word>;
     const INSTANCE: &'static dyn Abi;
+    /// Two if `mpi_f08` has other variables than `mpif.h` for `MPI_IN_PLACE` and its kin.
+    const FORTRAN_SENTINEL_SETS: usize = 1;
 
     fn narrow(handle: Word) -> Self::Handle;
 }

@@ -50,9 +50,6 @@ pub fn rust(sections: &[Section]) -> String {
             choice(&mut text, heading[1], heading.get(2).unwrap_or(&""), constants);
         }
     }
-    for (name, value) in crate::peers::MARKERS {
-        emit!(text, "pub const {name}: Handle = Handle::from_bits({value});");
-    }
     emit!(text, "pub(crate) const HANDLE_NAMES: &str = {handles:?};");
     emit!(text, "pub(crate) const ERROR_NAMES: &str = {errors:?};");
     text

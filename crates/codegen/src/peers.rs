@@ -33,9 +33,6 @@ pub struct PeerConstant {
 /// Added to a number that means something in the binding but nothing in the peer, which makes it invalid in both.
 const MEANINGLESS: i64 = i32::MIN as i64 / 2;
 
-/// MPI-1's markers of a datatype's bounds, with handles that the standard ABI leaves unused.
-pub(crate) const MARKERS: [(&str, &str); 2] = [("LB", "0x204"), ("UB", "0x205")];
-
 fn number(text: &str) -> i64 {
     let parsed = text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i64::from_str_radix(digits, 16));
     parsed.unwrap_or_else(|_| panic!("`{text}` is no number"))
@@ -44,7 +41,7 @@ fn number(text: &str) -> i64 {
 impl Peer {
     pub fn constants(self) -> Vec<PeerConstant> {
         let standard: BTreeMap<_, _> =
-            constants::sections().into_iter().flat_map(|section| section.constants).chain(MARKERS).collect();
+            constants::sections().into_iter().flat_map(|section| section.constants).collect();
         let mut found = Vec::<PeerConstant>::new();
         for Section { heading, constants } in constants::parse(include_str!("../tables/peers.txt")) {
             let column = |values: &'static str| {

@@ -49,7 +49,9 @@ fn c_and_fortran_share_objects() {
 
 #[test]
 fn programs_built_for_mpich_run() {
-    [MPIF_H, USE_MPI].into_iter().for_each(|arguments| check_with(Path::new("mpifort.mpich"), arguments));
+    [MPIF_H, USE_MPI, &["typed.f90"], &["sections.f90"]]
+        .into_iter()
+        .for_each(|arguments| check_with(Path::new("mpifort.mpich"), arguments));
 }
 
 #[test]

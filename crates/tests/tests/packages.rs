@@ -15,6 +15,24 @@ fn check_tree(tree: &Path, foreign: &Path) {
     }
 }
 
+/// Installs and removes the package in a system of its own, which has nothing else.
+fn check_debian_package(package: &Path, root: &Path, foreign: &Path) {
+    ["var/lib/dpkg", "var/log", "etc"].iter().for_each(|name| fs::create_dir_all(root.join(name)).unwrap());
+    let dpkg = |action: &str, object: &Path| {
+        let mut dpkg = Command::new("dpkg");
+        dpkg.arg("--root").arg(root).args(["--force-script-chrootless,depends,not-root,bad-path", "--log=/dev/null"]);
+        succeed(dpkg.arg(action).arg(object));
+    };
+    dpkg("--install", package);
+    check_tree(&root.join("usr/lib/volley"), foreign);
+    assert_eq!(succeed(Command::new(root.join("usr/bin/mpirun.volley")).args(["-n", "2"]).arg(foreign)), GREETING);
+    let choice = |name: &str| fs::read_link(root.join("etc/alternatives").join(name)).ok();
+    assert_eq!(choice("mpiexec"), Some("/usr/bin/mpiexec.volley".into()));
+    assert_eq!(choice("mpifort"), Some("/usr/bin/mpifort.volley".into()));
+    dpkg("--purge", Path::new("volley-mpi"));
+    assert_eq!((choice("mpiexec"), choice("mpifort")), (None, None));
+}
+
 fn only_entry(folder: &Path, ending: &str) -> PathBuf {
     let mut paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths.find(|path| path.to_string_lossy().ends_with(ending)).unwrap_or_else(|| panic!("no {ending} in {folder:?}"))
@@ -34,12 +52,7 @@ fn every_package_works_where_it_is_unpacked() {
     succeed(Command::new("tar").arg("-xf").arg(only_entry(&dist, ".tar.gz")).current_dir(&folder));
     check_tree(&only_entry(&folder, env!("CARGO_PKG_VERSION")), &foreign);
 
-    succeed(Command::new("dpkg-deb").arg("-x").arg(only_entry(&dist, ".deb")).arg(folder.join("deb")));
-    check_tree(&folder.join("deb/usr/lib/volley"), &foreign);
-    assert_eq!(
-        succeed(Command::new(folder.join("deb/usr/bin/mpirun.volley")).args(["-n", "2"]).arg(&foreign)),
-        GREETING
-    );
+    check_debian_package(&only_entry(&dist, ".deb"), &folder.join("deb"), &foreign);
 
     let venv = folder.join("venv");
     succeed(Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(&venv));
@@ -64,7 +77,10 @@ fn check_build_system(name: &str, script: &str) {
 
 #[test]
 fn cmake_finds_volley() {
-    check_build_system("cmake", r#"cmake -G Ninja -B "$0"; cmake --build "$0""#);
+    check_build_system(
+        "cmake",
+        r#"cmake -G Ninja -B "$0"; cmake --build "$0"; mpirun -n 1 "$0/throwing"; mpirun -n 2 "$0/typed""#,
+    );
 }
 
 #[test]

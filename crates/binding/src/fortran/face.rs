@@ -28,8 +28,8 @@ static LIBRARY: OnceLock<Library> = OnceLock::new();
 /// What the first sentinels of a library mean. Nearly every call looks for them.
 const FREQUENT_MEANINGS: [Word; 5] =
     [consts::BOTTOM, consts::IN_PLACE, consts::BUFFER_AUTOMATIC, consts::STATUS_IGNORE, consts::STATUSES_IGNORE];
-/// Their addresses. The dynamic loader orders the stores before any call.
-static FREQUENT: [AtomicI64; 5] = [const { AtomicI64::new(0) }; _];
+/// Their addresses, in each set that the ABI has. The dynamic loader orders the stores before any call.
+static FREQUENT: [[AtomicI64; 5]; 2] = [const { [const { AtomicI64::new(0) }; _] }; _];
 
 /// Takes note of a Fortran library that is being loaded, and fills its table of entry points.
 ///
@@ -44,7 +44,8 @@ pub unsafe fn open_fortran<A: CAbi + 'static>(table: *mut *const (), sentinels: 
         let message = "the program has loaded the Fortran libraries of two MPIs; build all its parts with one mpifort";
         runtime::abort(consts::ERR_OTHER, message);
     }
-    for ((place, meaning), sentinel) in FREQUENT.iter().zip(FREQUENT_MEANINGS).zip(sentinels) {
+    let places = FREQUENT[..A::FORTRAN_SENTINEL_SETS].iter().flat_map(|set| set.iter().zip(FREQUENT_MEANINGS));
+    for ((place, meaning), sentinel) in places.zip(sentinels) {
         assert_eq!(sentinel.meaning, meaning);
         place.store(sentinel.address, Relaxed);
     }
@@ -109,7 +110,8 @@ impl<A: CAbi> Abi for Fortran<A> {
 
     #[inline(always)]
     fn import_address(&self, kind: Kind, address: Word) -> Word {
-        let is = |index: usize| FREQUENT[index].load(Relaxed) == address;
+        let is =
+            |index: usize| FREQUENT[..A::FORTRAN_SENTINEL_SETS].iter().any(|set| set[index].load(Relaxed) == address);
         match kind {
             // A branch, so that the copying of the data need not wait for the comparisons.
             Kind::Buffer if is(0) || is(1) || is(2) => {
@@ -124,7 +126,7 @@ impl<A: CAbi> Abi for Fortran<A> {
     }
 
     fn export_address(&self, _: Kind, address: Word) -> Word {
-        if address == consts::BUFFER_AUTOMATIC { FREQUENT[2].load(Relaxed) } else { address }
+        if address == consts::BUFFER_AUTOMATIC { FREQUENT[0][2].load(Relaxed) } else { address }
     }
 
     fn limit(&self, limit: Limit) -> usize {

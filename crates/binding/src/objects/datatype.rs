@@ -20,6 +20,11 @@ pub struct Datatype {
 object!(Datatype {
     fn predefined(handle: Handle) -> Option<Self> {
         let name = handle.name()?;
+        if matches!(handle, consts::LB | consts::UB) {
+            let nothing = volley_datatype::Datatype::new(Constructor::Contiguous { count: 0, old: Predefined::Byte.into() });
+            let bounds = volley_datatype::Datatype::new(Constructor::Resized { lb: 0, extent: 0, old: nothing.ok()? });
+            return Some(Self { name: Name::new(name), ..Self::new(bounds.ok()?, true) });
+        }
         let predefined = Predefined::ALL.into_iter().find(|predefined| predefined.name() == name)?;
         // Of two synonyms, programs expect the older.
         let name = match predefined {

@@ -95,11 +95,14 @@ pub fn library(sections: &[Section]) -> String {
     let define = |name: &str, value: i64| format!("CONSTANT({}, {value})\n", name.to_lowercase());
     let standard = handle_sections(sections).flat_map(|section| &section.constants);
     let standard: String = standard.map(|(name, value)| define(name, number(value))).collect();
-    let open_mpi = Peer::OpenMpi.constants().into_iter().filter(|constant| constant.sort == "handle");
-    let open_mpi: String = open_mpi.map(|constant| define(constant.name, constant.value)).collect();
+    let handles_of = |peer: Peer| -> String {
+        let handles = peer.constants().into_iter().filter(|constant| constant.sort == "handle");
+        handles.map(|constant| define(constant.name, constant.value)).collect()
+    };
     include_str!("../../tables/fortran.c.in")
         .replace("@STANDARD_HANDLES@\n", &standard)
-        .replace("@OPEN_MPI_HANDLES@\n", &open_mpi)
+        .replace("@MPICH_HANDLES@\n", &handles_of(Peer::Mpich))
+        .replace("@OPEN_MPI_HANDLES@\n", &handles_of(Peer::OpenMpi))
 }
 
 /// The type of each kind of handle, with its comparisons.

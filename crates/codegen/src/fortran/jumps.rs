@@ -5,13 +5,13 @@ use super::{Convention, Entry, f08_name, has_narrow_addresses};
 use crate::emit;
 
 const PRELUDE: &str = r#"/* Generated; do not edit. Compile with -DSTANDARD, -DMPICH or -DOPEN_MPI. */
-.macro entry name, index
-    .globl pmpi_\name
+.macro entry name, index, profiling=pmpi
+    .globl \profiling\()_\name
     .weak mpi_\name
-    .type pmpi_\name, %function
+    .type \profiling\()_\name, %function
     .type mpi_\name, %function
     .p2align 3
-pmpi_\name:
+\profiling\()_\name:
 mpi_\name:
 #if defined(__x86_64__)
     jmp *volley_fortran_entries + 8 * \index(%rip)
@@ -22,7 +22,7 @@ mpi_\name:
 #else
 #error "Volley runs on x86-64 and AArch64"
 #endif
-    .size pmpi_\name, . - pmpi_\name
+    .size \profiling\()_\name, . - mpi_\name
     .size mpi_\name, . - mpi_\name
 .endm
 
@@ -31,7 +31,7 @@ mpi_\name:
 "#;
 
 pub fn assembly(entries: &[Entry]) -> String {
-    let (mut every, mut standard, mut open_mpi) = (String::new(), String::new(), String::new());
+    let [mut every, mut standard, mut mpich, mut open_mpi] = [const { String::new() }; _];
     for (index, &entry) in entries.iter().enumerate() {
         let Entry { procedure, large, convention, .. } = entry;
         let name = procedure.name;
@@ -47,6 +47,11 @@ pub fn assembly(entries: &[Entry]) -> String {
         }
         if convention == entry.f08_convention() {
             jump(&mut standard, &f08_name(procedure, large));
+            // MPICH 4.0 named the large-count forms in its own way.
+            let older = large.then(|| f08_name(procedure, false) + "_large");
+            for name in [f08_name(procedure, large)].into_iter().chain(older) {
+                emit!(mpich, "entry {}_, {index}, pmpir", name.to_lowercase());
+            }
         }
         // Open MPI's `mpi_f08` passes buffers by address, and has no large counts.
         let is_detach = entry.f08_convention() == Convention::Detach;
@@ -54,7 +59,10 @@ pub fn assembly(entries: &[Entry]) -> String {
             jump(&mut open_mpi, &format!("{name}_f08"));
         }
     }
-    let mut text = format!("{PRELUDE}{every}#ifdef STANDARD\n{standard}#endif\n#ifdef OPEN_MPI\n{open_mpi}#endif\n");
+    let mut text = format!("{PRELUDE}{every}");
+    for (abi, jumps) in [("STANDARD", standard), ("MPICH", mpich), ("OPEN_MPI", open_mpi)] {
+        emit!(text, "#ifdef {abi}\n{jumps}#endif");
+    }
     emit!(text, ".hidden volley_fortran_entries\n.comm volley_fortran_entries, {}, 64", 8 * entries.len());
     text
 }

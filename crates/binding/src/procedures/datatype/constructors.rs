@@ -75,7 +75,7 @@ pub fn type_create_struct(
     newtype: Out<Handle>,
 ) -> Result {
     let (mut lengths, mut displacements, mut types) = (Vec::new(), Vec::new(), Vec::new());
-    // Programs for the peers' ABIs may still set the bounds with MPI-1's markers.
+    // Old programs set the bounds with MPI-1's markers.
     let (mut lb, mut ub) = (None, None);
     for (index, (&length, &at)) in array_of_blocklengths.iter().zip(&array_of_displacements).enumerate() {
         match array_of_types.get(index)? {
