@@ -22,12 +22,14 @@ fn panicked(payload: Box<dyn Any + Send>) -> Error {
 /// Every function here trusts its words to be the arguments that the MPI standard demands of the caller.
 #[allow(unused, non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]
 pub(crate) mod generated {
+    use volley_engine::monitor::is_timing;
+
     use super::guard;
     use crate::abi::CAbi;
     use crate::args::{Param, Shape, Take, class, source};
     use crate::prelude::*;
     use crate::report::raise;
-    use crate::runtime::require_running;
+    use crate::runtime::{require_running, time_call};
 
     include!(concat!(env!("OUT_DIR"), "/entries.rs"));
     include!(concat!(env!("OUT_DIR"), "/c_entries.rs"));

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use volley_bootstrap::Job;
 use volley_engine::Engine;
+use volley_engine::monitor::CallTimer;
 
 use crate::prelude::*;
 
@@ -41,6 +42,13 @@ pub fn engine() -> &'static Arc<Engine> {
         Some(Ok(engine)) => engine,
         _ => panic!("MPI has not started"),
     }
+}
+
+/// Times a call for `mpirun --report`, until the value is dropped.
+#[cold]
+#[inline(never)]
+pub fn time_call(name: &'static str) -> Option<CallTimer<'static>> {
+    ENGINE.get()?.as_ref().ok()?.time_call(name)
 }
 
 pub fn job() -> &'static Job {

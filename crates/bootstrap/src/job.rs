@@ -1,6 +1,7 @@
 //! A rank's view of its job.
 
 use std::io::ErrorKind;
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -55,6 +56,7 @@ impl Job {
             universe_size: topology::usable_cpus(),
             nodes: vec![0],
             crowded: false,
+            reports: false,
             parent_port: None,
         };
         Ok(Self::new(Ticket::for_new_job().map_err(Error::NoRandomness)?, layout, Launcher::None))
@@ -97,6 +99,19 @@ impl Job {
     /// Whether this node's ranks outnumber the CPUs that the cgroup and the affinity mask allow the job.
     pub fn crowded(&self) -> bool {
         self.layout.crowded
+    }
+
+    /// Whether `mpirun` writes a report, and so wants to be [handed](Self::hand_over) this rank's figures.
+    pub fn wants_report(&self) -> bool {
+        self.layout.reports
+    }
+
+    /// Gives the launcher the file in which this rank, which is active, keeps its figures.
+    pub fn hand_over(&self, sheet: BorrowedFd) -> std::io::Result<()> {
+        match &self.launcher {
+            Launcher::Own(launcher) => launcher.tell_with(&Request::Active(true), sheet),
+            Launcher::None | Launcher::Foreign(_) => Ok(()),
+        }
     }
 
     /// Known to the job's ranks and its launcher, and to nobody else.

@@ -1,10 +1,14 @@
 //! A rank's connection to Volley's own launcher.
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IoSlice};
+use std::mem::MaybeUninit;
+use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError};
+
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
 use crate::protocol::{self, Answer, Decoder, Hello, Question, Reply, Request, Ticket, VERSION};
 use crate::{Error, Result, lock};
@@ -46,6 +50,17 @@ impl Connection {
         }
         let _sending = lock(&self.sending);
         protocol::send(&self.socket, request)
+    }
+
+    /// Sends a file along with a request.
+    pub fn tell_with(&self, request: &Request, file: BorrowedFd) -> io::Result<()> {
+        let (frame, files) = (protocol::frame(request), [file]);
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&files));
+        let _sending = lock(&self.sending);
+        let send = || sendmsg(&self.socket, &[IoSlice::new(&frame)], &mut control, SendFlags::NOSIGNAL);
+        protocol::send_bytes(&self.socket, &frame[rustix::io::retry_on_intr(send)?..])
     }
 
     pub fn ask(&self, question: Question) -> Result<Vec<u8>> {

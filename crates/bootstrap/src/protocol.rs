@@ -155,6 +155,8 @@ pub struct Layout {
     /// The node of each rank.
     pub nodes: Vec<u32>,
     pub crowded: bool,
+    /// Whether the launcher wants the rank's figures.
+    pub reports: bool,
     pub parent_port: Option<String>,
 }
 

@@ -8,6 +8,9 @@ use crate::procedures::{Direction, Parameter, Procedure};
 use crate::scan::{Built, Function};
 use crate::{camel_case, emit};
 
+/// Timing these for a report would take many times as long as they do.
+const TRIFLES: [&str; 5] = ["Comm_rank", "Comm_size", "Get_count", "Get_address", "Type_size"];
+
 pub fn shared(built: &[Built], names: &[&str]) -> String {
     let mut text = String::new();
     for (procedure, function) in built {
@@ -41,10 +44,22 @@ fn entry(text: &mut String, procedure: &Procedure, function: &Function) {
         Some(_) => "Word",
         None => "c_int",
     };
-    emit!(text, "#[inline({})]", if function.inline { "always" } else { "never" });
+    let inline = format!("#[inline({})]", if function.inline { "always" } else { "never" });
     // The compiler inlines the body of a guard only if it has one caller, so each entry point gets its own instance.
     let generics = if function.inline { "<A, const LARGE: bool>" } else { "" };
-    emit!(text, "pub unsafe fn call{generics}(form: Form{declared}) -> {returns} {{");
+    let signature = format!("(form: Form{declared}) -> {returns}");
+    emit!(text, "{inline} pub unsafe fn call{generics}{signature} {{");
+    let timer = format!("time_call(\"MPI_{}\")", procedure.name);
+    if is_timed(procedure) && function.inline {
+        // The timer lives in a copy of its own, so the usual path only tests a flag.
+        let passed = format!("(form, {})", words.join(", "));
+        emit!(text, "unsafe {{ if is_timing() {{ timed{passed} }} else {{ untimed::<A, LARGE>{passed} }} }} }}");
+        emit!(text, "#[cold] #[inline(never)] unsafe fn timed{signature} {{");
+        emit!(text, "let _timer = {timer}; unsafe {{ untimed::<Form, false>{passed} }} }}");
+        emit!(text, "{inline} unsafe fn untimed{generics}{signature} {{");
+    } else if is_timed(procedure) {
+        emit!(text, "let _timer = if is_timing() {{ {timer} }} else {{ None }};");
+    }
     emit!(text, "let outcome = guard(#[inline(always)] move || unsafe {{");
     if !procedure.anytime && procedure.returns.is_none() {
         emit!(text, "require_running()?;");
@@ -70,6 +85,11 @@ fn entry(text: &mut String, procedure: &Procedure, function: &Function) {
         }
     }
     emit!(text, "}}");
+}
+
+/// What may be called at any time waits for nobody.
+fn is_timed(procedure: &Procedure) -> bool {
+    !procedure.anytime && procedure.returns.is_none() && !TRIFLES.contains(&procedure.name)
 }
 
 /// The expression for the function's argument `name`, whose type is called `of`.

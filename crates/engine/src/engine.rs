@@ -13,6 +13,7 @@ use zerocopy::IntoBytes;
 
 use crate::directory::{Directory, NodeId, Roster};
 use crate::dynamic::Ports;
+use crate::monitor::Bookkeeper;
 use crate::p2p::Messaging;
 use crate::progress::{BiasedLock, Patience, Service, Tasks};
 use crate::{Comm, Context, Error, ErrorClass, Result, coll, network};
@@ -44,6 +45,7 @@ impl Clients {
 pub struct Engine {
     pub(crate) state: BiasedLock<State>,
     pub(crate) patience: Patience,
+    pub(crate) bookkeeper: Bookkeeper,
     pub(crate) bell: Option<Bell>,
     pub(crate) heap: crate::rma::Heap,
     pub(crate) desks: coll::Pool,
@@ -90,6 +92,7 @@ impl Engine {
         let roster = Roster { me, size: job.size(), node_of };
         let engine = Engine::assemble(job, roster, settings, Network::new(Some(shm), None), Some(node));
         listener.map(|listener| engine.adopt_listener(listener)).transpose()?;
+        engine.open_report()?;
         Ok(engine)
     }
 
@@ -103,6 +106,7 @@ impl Engine {
         Arc::new(Engine {
             state: BiasedLock::new(State { messaging: Messaging::new(network, &settings), tasks: Tasks::default() }),
             patience: Patience::new(&settings, job.crowded()),
+            bookkeeper: Bookkeeper::new(&settings),
             bell: node.as_ref().map(|node| node.bell(node.own_seat())),
             heap: Default::default(),
             desks: coll::Pool::default(),
@@ -122,6 +126,7 @@ impl Engine {
         let mut clients = self.clients();
         if clients.count == 0 {
             self.job.set_active(true);
+            self.note_use(true);
             self.set_parting(false);
             clients.service = Service::start(self)?;
         }
@@ -161,6 +166,7 @@ impl Engine {
             self.set_parting(true);
             self.wait_until(|| self.state.lock().messaging.far().is_none_or(|far| far.has_parted()).then_some(()));
             clients.service = None;
+            self.note_use(false);
             self.job.set_active(false);
         }
     }

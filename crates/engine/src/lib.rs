@@ -10,6 +10,7 @@ mod dynamic;
 mod engine;
 mod error;
 pub mod io;
+pub mod monitor;
 mod network;
 pub mod p2p;
 mod progress;

@@ -133,6 +133,15 @@ settings! {
     /// Open MPI's choice of one-sided engine. It must allow `sm`, `rdma` or `pt2pt`, which alone turns `direct_windows` off.
     osc: Selection = Selection::default(), checked by open_mpi::check_osc;
 
+    /// Count the traffic from the start: 0 for no, 1 with the library's own messages among the program's, 2 with them apart.
+    pml_monitoring_enable: u64 = 0;
+
+    /// Where `MPI_Finalize` writes the counts: 0 nowhere, 1 to standard output, 2 to standard error, 3 to a file for each rank.
+    pml_monitoring_enable_output: u64 = 0;
+
+    /// The start of those files' names, which end in `.RANK.prof`.
+    pml_monitoring_filename: String = String::new();
+
     /// The default of `mpirun --bind-to`.
     bind_to: String = String::new(), aliases ["hwloc_default_binding_policy", "hwloc_base_binding_policy"];
 

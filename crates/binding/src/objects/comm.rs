@@ -24,8 +24,14 @@ object!(Comm);
 impl Comm {
     pub fn new(handle: Handle, inner: Arc<volley_engine::Comm>, errhandler: HandlerSlot) -> Self {
         inner.set_owner(handle.bits());
+        inner.set_name("");
         let (name, hints, attributes, send_buffer, session) = Default::default();
         Self { inner, handle, errhandler, name, hints, attributes, send_buffer, session }
+    }
+
+    pub fn set_name(&self, name: &[u8]) {
+        self.name.set(name);
+        self.inner.set_name(&String::from_utf8_lossy(&self.name.get()));
     }
 
     /// How many ranks a message can go to.

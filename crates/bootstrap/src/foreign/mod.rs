@@ -82,6 +82,7 @@ pub(crate) fn join() -> Result<Option<(Ticket, Layout, &'static Foreign)>> {
         // The launcher may have bound this rank, so its own mask says nothing about the others.
         crowded: neighbors > topology::online_cpus() as usize,
         nodes,
+        reports: false,
         parent_port: None,
     };
     let (rank, size, owner) = (facts.rank, facts.size, std::process::id());

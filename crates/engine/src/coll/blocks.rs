@@ -60,6 +60,14 @@ impl Blocks {
         )
     }
 
+    pub fn len_of(&self, rank: u32) -> usize {
+        match &self.0 {
+            Shape::Packed { len, .. } => *len,
+            Shape::Same(block) => block.len(),
+            Shape::Each(blocks) => blocks[rank as usize].len(),
+        }
+    }
+
     #[inline(always)]
     pub fn get(&self, rank: u32) -> Buffer {
         match &self.0 {

@@ -33,6 +33,7 @@ pub use operations::*;
 pub use reduction::{Reduction, UserOp};
 use signature::{Kind, Signature, Tag};
 
+use crate::monitor::Counted;
 use crate::progress::poll_once;
 use crate::{Comm, Request, Result, Runner, Status};
 
@@ -42,7 +43,7 @@ const OPERATIONS_BETWEEN_POLLS: u32 = 32;
 /// A collective operation with all its arguments.
 ///
 /// A root is a rank, or on an intercommunicator [`ROOT`](crate::ROOT) or [`PROC_NULL`](crate::PROC_NULL).
-pub trait Operation: Send + Sync + 'static {
+pub trait Operation: Counted + Send + Sync + 'static {
     #[doc(hidden)]
     fn kind(&self) -> Kind;
 
@@ -132,6 +133,7 @@ impl Comm {
     /// Blocks until an operation has ended.
     #[inline(always)]
     pub fn perform(&self, operation: &impl Operation) -> Result<()> {
+        self.count_collective(operation);
         self.serve_peers_now_and_then();
         if let Some(desk) = self.collectives.lane.idle_desk()
             && let Some(result) = operation.short_cut(desk, Signature::new(operation.kind(), operation.root() as u32))
@@ -149,6 +151,7 @@ impl Comm {
 
     /// Starts an operation in the background.
     pub fn start(self: &Arc<Self>, operation: impl Operation) -> Result<Request> {
+        self.count_collective(&operation);
         let (kind, root) = (operation.kind(), common_root(self, &operation));
         let tag = Tag::new(count(&self.collectives.started_in_background), kind, root).in_background();
         let (comm, place) = (self.clone(), self.collectives.background.join(self, tag, kind, root));
@@ -189,6 +192,7 @@ impl<O: Operation> Persistent<O> {
     /// Starts a run, once the one before has ended.
     pub fn start(self: &Arc<Self>) -> Result<Request> {
         let Persistent { comm, tag, lane, operation } = &**self;
+        comm.count_collective(operation);
         let (this, place) = (self.clone(), lane.join(comm, *tag, operation.kind(), common_root(comm, operation)));
         comm.launch(operation.runner(), async move { run(&this.comm, &this.lane, place, &this.operation).await })
     }

@@ -89,7 +89,7 @@ impl Comm {
     /// A rank enters a barrier once its synchronous sends are matched, so when that ends every letter has been found.
     /// The cost follows the number of letters, not of ranks.
     pub(super) async fn post_letters<T: Plain>(&self, letters: &[(u32, Vec<T>)]) -> Result<Vec<T>> {
-        let (engine, private) = (self.engine(), self.dup());
+        let (engine, private) = (self.engine(), self.private_dup());
         let send = |(rank, letter): &(u32, Vec<T>)| {
             // SAFETY: the send ends or is dropped within this function.
             let request = private.isend(&unsafe { readable(&letter[..]) }, *rank as i32, 0, Mode::Synchronous)?;

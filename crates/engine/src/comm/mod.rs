@@ -26,6 +26,7 @@ pub use hardware::{Criterion, Resource};
 pub use inter::Bridge;
 pub use topology::{Neighbors, Shape};
 
+use crate::monitor::Listing;
 use crate::{Channel, Engine, Error, ErrorClass, Process, Result, coll};
 use topology::Topology;
 
@@ -44,6 +45,7 @@ pub struct Comm {
     /// The channels of the other kinds of traffic, opened on first use.
     internal: [OnceLock<Channel>; 4],
     pub(crate) collectives: coll::State,
+    pub(crate) listing: Listing,
 }
 
 /// The communicators that one call of a constructor makes.
@@ -94,6 +96,7 @@ impl Comm {
             litters: AtomicU64::new(0),
             internal: Default::default(),
             collectives: Default::default(),
+            listing: Listing::default(),
         })
     }
 
@@ -176,12 +179,25 @@ impl Comm {
         self.next_litter().twin(self.topology.clone())
     }
 
+    /// A duplicate for the library's own messages.
+    pub fn private_dup(&self) -> Arc<Comm> {
+        let twin = self.dup();
+        twin.make_internal();
+        twin
+    }
+
     /// How alike the local and the remote groups are.
     pub fn likeness(&self, other: &Comm) -> Likeness {
         if self.is_inter() != other.is_inter() {
             return Likeness::Different;
         }
         self.group.likeness(&other.group).max(self.peers().likeness(other.peers()))
+    }
+}
+
+impl Drop for Comm {
+    fn drop(&mut self) {
+        self.unlist();
     }
 }
 

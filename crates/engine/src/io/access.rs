@@ -12,6 +12,7 @@ use super::agreement::agree;
 use super::strategy::{Domains, Plan};
 use super::two_phase::Exchange;
 use super::view::Region;
+use crate::monitor::Tally;
 use crate::{Error, ErrorClass, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,16 @@ impl File {
     /// Carries out an access, and returns how many bytes it moved. Only a read at the end of the file is short.
     #[inline(always)]
     pub fn transfer(&self, access: &Access) -> Result<usize> {
+        self.transfer_uncounted(access).inspect(|&moved| self.count(access.direction, 1, moved))
+    }
+
+    #[inline(always)]
+    fn count(&self, direction: Direction, accesses: u64, bytes: usize) {
+        self.comm.engine().count_file(direction, Tally { count: accesses, bytes: bytes as u64 });
+    }
+
+    #[inline(always)]
+    fn transfer_uncounted(&self, access: &Access) -> Result<usize> {
         let Access { direction, region, data, atomic, .. } = access;
         let is_plain = region.is_contiguous() && region.len > 0 && !atomic && !self.storage.always_locks;
         // A short cut to the system call: each frame that is open across one costs a mispredicted return.
@@ -85,9 +96,11 @@ impl File {
         let Access { direction, region, atomic, .. } = access;
         let repeats = self.repeats_write(access);
         let lock = self.storage.lock(&region.bounds, *direction == Direction::Write, *atomic)?;
+        self.count(*direction, 1, 0);
         Ok(move |at: usize, piece: &Buffer| {
             let _held = &lock;
             self.move_data(*direction, &region.part(at..at + piece.len()), piece, repeats)
+                .inspect(|&moved| self.count(*direction, 0, moved))
         })
     }
 
@@ -112,7 +125,8 @@ impl File {
                 Ok(access) => match Domains::choose(&plans, access.direction, &tuning) {
                     Some(domains) => Exchange::new(&file, &access, &plans, domains, number).run().await,
                     None => file.transfer_alone(&access, repeats),
-                },
+                }
+                .inspect(|&moved| file.count(access.direction, 1, moved)),
                 Err(error) => Err(error),
             };
             agree(collective, moved).await

@@ -74,7 +74,7 @@ pub fn delete(path: &Path) -> Result<()> {
 impl File {
     /// Opens a file on all ranks of an intracommunicator, unless one rank has an error instead of a mode.
     pub async fn open(comm: &Comm, path: &Path, mode: Result<OpenMode>, info: &[(String, String)]) -> Result<File> {
-        let comm = comm.dup();
+        let comm = comm.private_dup();
         let (collective, rank) = (comm.collective(), comm.rank());
         let mode = agree(collective, mode).await?;
         require_same(collective, "amode", mode.bits()).await.map_err(|error| match error.class() {

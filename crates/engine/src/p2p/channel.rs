@@ -1,7 +1,7 @@
 //! A channel: one context in which a process sends to and receives from a group. This is the protocol's public face.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use volley_datatype::Buffer;
 use volley_transport::Pace;
@@ -10,6 +10,7 @@ use super::link::Letter;
 use super::mailroom::Address;
 use super::queue::Key;
 use super::wire::Envelope;
+use crate::comm::Traffic;
 use crate::directory::Routes;
 use crate::request::{NO_SLOT, Stage};
 use crate::{Context, Engine, Error, ErrorClass, Group, PROC_NULL, Pending, Request, Result, Status};
@@ -52,6 +53,8 @@ pub struct Channel {
     peers: Group,
     routes: Routes,
     owner: AtomicU32,
+    /// Whether its messages count as the library's own.
+    is_internal: AtomicBool,
 }
 
 impl Channel {
@@ -63,7 +66,8 @@ impl Channel {
         mailroom.at(address.index).channels += 1;
         drop(state);
         let envelope = Envelope { context, source: own_rank, slot: NO_SLOT };
-        Channel { routes: engine.directory.routes(&peers), engine, address, envelope, peers, owner: AtomicU32::new(0) }
+        let (owner, is_internal) = (AtomicU32::new(0), AtomicBool::new(context != context.with(Traffic::Program)));
+        Channel { routes: engine.directory.routes(&peers), engine, address, envelope, peers, owner, is_internal }
     }
 
     #[inline(always)]
@@ -86,6 +90,10 @@ impl Channel {
         self.owner.load(Relaxed)
     }
 
+    pub(crate) fn make_internal(&self) {
+        self.is_internal.store(true, Relaxed);
+    }
+
     #[inline(always)]
     fn start_send(&self, data: &Buffer, dest: i32, tag: i32, mode: Mode, pace: Pace) -> Result<Request> {
         if dest == PROC_NULL {
@@ -94,11 +102,15 @@ impl Channel {
         let peer = self.routes.peer(dest as u32);
         let messaging = &mut self.engine.state.lock().messaging;
         let synchronous = mode == Mode::Synchronous;
-        if !synchronous && messaging.try_send(peer, (self.address, &self.envelope), tag, data, pace) {
-            return Ok(Request::DONE);
-        }
-        let letter = Letter { address: self.address, envelope: self.envelope, tag, synchronous, pace };
-        messaging.start_send(peer, letter, data, mode == Mode::Copied)
+        let request = if !synchronous && messaging.try_send(peer, (self.address, &self.envelope), tag, data, pace) {
+            Request::DONE
+        } else {
+            let letter = Letter { address: self.address, envelope: self.envelope, tag, synchronous, pace };
+            messaging.start_send(peer, letter, data, mode == Mode::Copied)?
+        };
+        // The message is on its way by now, so counting it adds nothing to its latency.
+        self.engine.count_send(peer, data.len(), || self.is_internal.load(Relaxed));
+        Ok(request)
     }
 
     /// Starts a send.

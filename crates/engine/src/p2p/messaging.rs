@@ -37,6 +37,8 @@ pub(crate) struct Protocol {
     pub(super) parts: HashMap<u32, [Request; 2]>,
     /// Grows with each frame, each send that is queued and each task that ends.
     pub(super) events: u64,
+    /// The sender of the last frame.
+    pub(super) last_heard: Option<Peer>,
 }
 
 pub(crate) struct Messaging {
@@ -77,6 +79,7 @@ impl Messaging {
             throttling: Vec::new(),
             unpolled: 0,
             events: 0,
+            last_heard: None,
         };
         Messaging { network, protocol }
     }
@@ -125,6 +128,16 @@ impl Messaging {
 impl Protocol {
     pub fn events(&self) -> u64 {
         self.events
+    }
+
+    /// The sender of the last frame, if one has come since this was last called.
+    pub fn take_last_heard(&mut self) -> Option<Peer> {
+        self.last_heard.take()
+    }
+
+    /// A peer that has no room for what this process has to send.
+    pub fn obstacle(&self) -> Option<Peer> {
+        self.links.backlogged.first().copied()
     }
 
     /// Whether every message's envelope has left.

@@ -84,7 +84,7 @@ impl Protocol {
     /// Acts on one frame.
     #[inline(always)]
     pub(super) fn accept(&mut self, peer: Peer, frame: Frame<'_>) -> Flow {
-        self.events += 1;
+        (self.events, self.last_heard) = (self.events + 1, Some(peer));
         if frame.header.kind == wire::AGAIN {
             self.accept_whole(peer, frame.header.word as i32, frame.payload)
         } else {

@@ -67,6 +67,7 @@ impl Idle {
     /// Lets a moment pass. Returns true, and starts afresh, when it is time to sleep.
     #[inline(always)]
     pub fn pause(&mut self, engine: &Engine) -> bool {
+        let _idling = engine.idling();
         self.spins += 1;
         if self.spins < SPINS_BETWEEN_YIELDS && !engine.patience.crowded && !engine.state.is_contended() {
             std::hint::spin_loop();

@@ -55,6 +55,7 @@ impl Engine {
         if self.patience.yields_at_once() {
             std::thread::yield_now();
         }
+        self.note_vain_test();
     }
 
     /// Makes progress until `ready` gives a value: spinning, then yielding, then asleep.
@@ -87,6 +88,7 @@ impl Engine {
     #[cold]
     fn sleep_unless(&self, ready: &mut dyn FnMut() -> bool) {
         let Some(bell) = self.bell else { return };
+        let _idling = self.idling();
         bell.sleep_unless(|| {
             let events = self.state.lock().messaging.events();
             self.advance(Runner::ProgramThread);

@@ -77,12 +77,14 @@ impl Window {
     pub fn put(&self, origin: &Buffer, to: Remote, finish: Finish) -> Result<Request> {
         check_fit(to, ("the origin", origin.len()), ("the target", to.len()))?;
         self.perform(Operation { action: Action::Put, operands: origin, result: origin }, to, origin.len(), finish)
+            .inspect(|_| self.count(to, origin.len(), None))
     }
 
     #[inline(always)]
     pub fn get(&self, result: &Buffer, from: Remote, finish: Finish) -> Result<Request> {
         check_fit(from, ("the target", from.len()), ("the origin", result.len()))?;
         self.perform(Operation { action: Action::Get, operands: result, result }, from, from.len(), finish)
+            .inspect(|_| self.count(from, 0, Some(from.len())))
     }
 
     /// Updates each element atomically, and gives the old values if there is a `result`.
@@ -105,7 +107,10 @@ impl Window {
             None if len == 0 || to.rank == PROC_NULL => Action::Put,
             None => return Err(cannot_accumulate(op, to.datatype.element())),
         };
+        // `MPI_Fetch_and_op` counts as sending its one element, whatever the operation.
+        let sent = if op == Op::NoOp && to.count != 1 { 0 } else { len };
         self.perform(Operation { action, operands: origin, result: result.unwrap_or(origin) }, to, len, finish)
+            .inspect(|_| self.count(to, sent, result.map(|_| len)))
     }
 
     /// Replaces one element with `new` if it equals `expected`, and gives the old value. Each buffer holds one element.
@@ -120,7 +125,18 @@ impl Window {
         // SAFETY: operands this short are used or copied before `perform` returns.
         let operands = unsafe { Buffer::contiguous(values.as_mut_ptr(), 2 * len) };
         let operation = Operation { action: Action::Update(update), operands: &operands, result };
-        self.perform(operation, to, len, Finish::WithEpoch).map(drop)
+        self.perform(operation, to, len, Finish::WithEpoch).map(|_| self.count(to, len, Some(len)))
+    }
+
+    #[inline(always)]
+    fn count(&self, to: Remote, sent: usize, fetched: Option<usize>) {
+        let engine = self.engine();
+        if engine.bookkeeper.is_active()
+            && let Some(target) = u32::try_from(to.rank).ok().map(|rank| self.group().process(rank))
+            && engine.directory.is_own(target)
+        {
+            engine.count_one_sided(target.rank, sent, fetched);
+        }
     }
 
     #[inline(always)]

@@ -107,7 +107,7 @@ impl Window {
             flushes: AtomicU32::new(0),
             epochs: BiasedLock::default(),
             flavor,
-            comm: comm.dup(),
+            comm: comm.private_dup(),
             hosting,
         })
     }

@@ -17,6 +17,10 @@ const LONGEST_CACHED: usize = 256 << 10;
 impl Window {
     #[inline(always)]
     fn mapped_bytes(&self, rank: i32, displacement: isize, len: usize) -> Option<(*mut u8, &Control)> {
+        // The general call counts.
+        if self.engine().bookkeeper.is_active() {
+            return None;
+        }
         let target = self.targets.get(rank as usize).filter(|target| target.mapped != 0 && self.may_access(target))?;
         let offset = usize::try_from(displacement).ok()?.checked_mul(target.part.unit)?;
         let address = std::ptr::with_exposed_provenance_mut(target.mapped.wrapping_add(offset));

@@ -49,7 +49,7 @@ pub fn topo_test(comm: &Comm, status: Out<Option<Topology>>) -> Result {
 }
 
 pub fn comm_set_name(comm: &Comm, comm_name: &[u8]) -> Result {
-    comm.name.set(comm_name);
+    comm.set_name(comm_name);
     Ok(())
 }
 

@@ -17,7 +17,7 @@ pub(crate) fn meet_parents(world: &Comm) -> Result {
     let Some(inner) = world.inner.meet_parents()? else { return Ok(()) };
     let weak = Arc::downgrade(&inner);
     let handle = Handle::insert_with(|handle| Arc::new(Comm::new(handle, inner, HandlerSlot::default())))?;
-    handle.get::<Comm>()?.name.set(b"MPI_COMM_PARENT");
+    handle.get::<Comm>()?.set_name(b"MPI_COMM_PARENT");
     *lock(&PARENT) = Some((handle, weak));
     Ok(())
 }

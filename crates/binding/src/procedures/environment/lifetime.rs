@@ -36,7 +36,7 @@ fn start(level: ThreadLevel) -> Result {
         (consts::COMM_SELF, volley_engine::Comm::only_self(engine)),
     ] {
         let comm = Comm::new(handle, inner, HandlerSlot::default());
-        comm.name.set(handle.to_string().as_bytes());
+        comm.set_name(handle.to_string().as_bytes());
         handle.define(Some(Arc::new(comm)));
     }
     WORLD.get_or_init(|| World { level, main_thread: rustix::thread::gettid() });

@@ -40,6 +40,7 @@ impl LocalJob {
             universe_size: job.universe_size,
             nodes: self.nodes.clone(),
             crowded: self.share.crowded,
+            reports: false,
             parent_port: job.parent_port.clone(),
         }
     }

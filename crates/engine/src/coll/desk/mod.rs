@@ -28,7 +28,7 @@ use super::signature::Signature;
 use super::span::{Scratch, Span};
 use super::team::Team;
 use super::{Blocks, Reduction, messages};
-use crate::{Comm, Engine, Result};
+use crate::{Comm, Engine, Group, Result};
 
 type Slots = slots::Slots<Surface, SLOTS>;
 
@@ -50,6 +50,7 @@ pub struct Desk {
     size: u32,
     crowded: bool,
     ranks_in_comm: Box<[u32]>,
+    group: Group,
     /// Keeps the memory mapped.
     engine: Arc<Engine>,
 }
@@ -95,6 +96,7 @@ impl Desk {
             size: team.size,
             crowded: engine.job().crowded(),
             ranks_in_comm,
+            group: comm.group().clone(),
             engine,
         }
     }

@@ -164,6 +164,7 @@ impl<'a> Sitting<'a> {
     #[inline(never)]
     fn keep_waiting(&self, member: u32, step: u64, polls: u32) -> Poll<Result<()>> {
         let slots = &self.desk.slots;
+        self.desk.engine.note_awaited(|| self.desk.group.process(self.desk.ranks_in_comm[member as usize]), step);
         let is_falling_asleep = self.desk.engine.bell.is_some_and(Bell::is_set);
         if polls < POLLS_BEFORE_DOUBT && !is_falling_asleep {
             return Poll::Pending;
