@@ -22,7 +22,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The argument that makes `volley` the stand-in of a process that has started an `mpirun` for itself.
 pub const STAND_IN_ROLE: &str = "--volley-stand-in";
 /// The longest address record.
-pub const MAX_ADDRESS_BYTES: usize = 256;
+pub const MAX_ADDRESS_BYTES: usize = 8 << 10;
 const MAX_FRAME_BYTES: usize = 16 << 20;
 
 /// Lets one process into a job.

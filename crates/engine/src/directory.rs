@@ -103,6 +103,10 @@ impl Directory {
         Directory { roster, job, others: RwLock::default(), knows_others: false.into() }
     }
 
+    pub fn job(&self) -> Arc<Job> {
+        self.job.clone()
+    }
+
     fn others(&self) -> RwLockReadGuard<'_, Others> {
         self.others.read().unwrap_or_else(PoisonError::into_inner)
     }
@@ -179,7 +183,7 @@ impl tcp::Directory for Directory {
         let process = self.process(peer);
         let known = if self.is_own(process) {
             let record = self.job.address_of(process.rank).map_err(io::Error::other)?;
-            Card::read_from_bytes(&record).ok().map(|card| (card, network_secret(&self.job)))
+            Card::read_from_prefix(&record).ok().map(|(card, _)| (card, network_secret(&self.job)))
         } else {
             self.others().contact(process).map(|contact| (contact.card, contact.secret))
         };

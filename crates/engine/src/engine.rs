@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use volley_bootstrap::{Job, Process};
 use volley_params::Settings;
+use volley_transport::fabric::Port;
 use volley_transport::shm::{Bell, Node, NodePlan};
 use volley_transport::tcp::{Directory as _, Watch};
 use volley_transport::{Network, Peer};
@@ -16,7 +17,7 @@ use crate::dynamic::Ports;
 use crate::monitor::Bookkeeper;
 use crate::p2p::Messaging;
 use crate::progress::{BiasedLock, Patience, Service, Tasks};
-use crate::{Comm, Context, Error, ErrorClass, Result, coll, network};
+use crate::{Comm, Context, Error, ErrorClass, Result, coll, fabric, network};
 
 /// All that changes as messages come and go.
 pub(crate) struct State {
@@ -31,6 +32,10 @@ pub(crate) struct Clients {
 }
 
 impl Clients {
+    pub fn are_gone(&self) -> bool {
+        self.count == 0
+    }
+
     /// Has the service thread take up a transport that is new.
     pub fn rouse_service(&mut self, engine: &Arc<Engine>) -> Result<()> {
         match &self.service {
@@ -65,7 +70,7 @@ impl Engine {
     pub fn start(job: Arc<Job>) -> Result<Arc<Engine>> {
         let settings = Settings::load().map_err(|error| Error::new(ErrorClass::Other, error.to_string()))?;
         let me = job.process();
-        let is_apart = settings.forces_tcp();
+        let is_apart = settings.keeps_ranks_apart();
         let neighbors = if is_apart { &[me.rank] } else { job.local_ranks() };
         let plan = NodePlan {
             job: me.job.0,
@@ -79,8 +84,10 @@ impl Engine {
         job.set_active(true);
         let needs_tcp = neighbors.len() < job.size() as usize;
         let listener = needs_tcp.then(|| network::open_listener(&job, &settings)).transpose()?;
+        let port = if needs_tcp { fabric::open(&job, &settings)? } else { None };
         if let Some(listener) = &listener {
-            let published = job.publish_address(listener.card().as_bytes());
+            let fabric = port.as_ref().map(Port::record).unwrap_or_default();
+            let published = job.publish_address(&[listener.card().as_bytes(), &fabric].concat());
             published.map_err(|error| Error::new(ErrorClass::Other, error.to_string()))?;
         }
         let (node, shm) = Node::join(plan, || job.barrier().map_err(io::Error::other)).map_err(|error| {
@@ -91,7 +98,7 @@ impl Engine {
         let node_of = Box::new(move |rank| if is_apart { rank } else { placement.node_of(rank) });
         let roster = Roster { me, size: job.size(), node_of };
         let engine = Engine::assemble(job, roster, settings, Network::new(Some(shm), None), Some(node));
-        listener.map(|listener| engine.adopt_listener(listener)).transpose()?;
+        listener.map(|listener| engine.adopt_listener(listener, port)).transpose()?;
         engine.open_report()?;
         Ok(engine)
     }
@@ -135,15 +142,16 @@ impl Engine {
     }
 
     /// Ends an MPI Session's use, once all that this process sends has been taken.
-    pub fn leave(&self) {
+    pub fn leave(self: &Arc<Self>) {
         self.wait_until(|| self.state.lock().messaging.is_settled(Peer(0)).then_some(()));
         self.drop_client();
     }
 
     /// Ends the world model's use, together with the other ranks of `world`.
-    pub fn leave_with(&self, world: &Comm) -> Result<()> {
+    pub fn leave_with(self: &Arc<Self>, world: &Comm) -> Result<()> {
         // After the barrier every receive has completed, so sends that nobody matched need not hold us up.
         self.wait_until(|| self.state.lock().messaging.has_announced_all().then_some(()));
+        self.wait_until(|| self.state.lock().messaging.far().is_none_or(|far| far.is_drained()).then_some(()));
         self.block_on(world.barrier())?;
         // Other jobs take no part in the barrier, and may yet receive what was sent with a request that is freed.
         self.wait_until(|| self.state.lock().messaging.is_settled(Peer(self.job_size())).then_some(()));
@@ -159,7 +167,7 @@ impl Engine {
         self.state.lock().messaging.far().into_iter().for_each(|far| far.set_parting(is_parting));
     }
 
-    fn drop_client(&self) {
+    fn drop_client(self: &Arc<Self>) {
         let mut clients = self.clients();
         clients.count -= 1;
         if clients.count == 0 {
@@ -168,6 +176,7 @@ impl Engine {
             clients.service = None;
             self.note_use(false);
             self.job.set_active(false);
+            self.close_fabric_at_exit();
         }
     }
 

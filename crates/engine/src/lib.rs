@@ -9,6 +9,7 @@ mod directory;
 mod dynamic;
 mod engine;
 mod error;
+mod fabric;
 pub mod io;
 pub mod monitor;
 mod network;

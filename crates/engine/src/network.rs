@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use volley_bootstrap::Job;
 use volley_params::Settings;
+use volley_transport::Transport;
+use volley_transport::fabric::{Fabric, Port};
 use volley_transport::tcp::{Card, Directory, Listener, Loss, Options};
 
 use crate::directory::network_secret;
-use crate::{Engine, Error, ErrorClass, Result};
+use crate::{Engine, Error, ErrorClass, Result, fabric};
 
 /// Ports below this one need privileges.
 const FIRST_PUBLIC_PORT: u64 = 1024;
 
 pub(crate) fn options(settings: &Settings) -> Result<Options> {
-    if !settings.allows_tcp() {
+    if !settings.allows_tcp() && !settings.asks_for_fabric() {
         let cause = "ranks on other hosts and in other jobs are reached by TCP, which the settings rule out";
         return Err(Error::new(ErrorClass::Other, cause).with_cure("add tcp to the transports (--mca btl)"));
     }
@@ -47,26 +49,33 @@ impl Engine {
     pub(crate) fn listen(self: &Arc<Self>) -> Result<Card> {
         let mut clients = self.clients();
         if self.watch.get().is_none() {
-            self.adopt_listener(open_listener(self.job(), self.settings())?)?;
+            self.adopt_listener(open_listener(self.job(), self.settings())?, None)?;
             clients.rouse_service(self)?;
         }
         Ok(self.watch.get().expect("it was just set").card())
     }
 
-    pub(crate) fn adopt_listener(&self, listener: Listener) -> Result<()> {
+    pub(crate) fn adopt_listener(&self, listener: Listener, port: Option<Port>) -> Result<()> {
         let bell = self.bell.expect("only simulated ranks have no bell");
         let (tcp, watch) = listener.serve(self.directory.clone(), bell).map_err(cannot_listen)?;
         self.watch.get_or_init(|| watch);
-        self.state.lock().messaging.add_far_transport(Box::new(tcp));
+        let far: Box<dyn Transport> = match port {
+            Some(port) => Box::new(Fabric::new(port, tcp, self.membership()).map_err(cannot_listen)?),
+            None => Box::new(tcp),
+        };
+        self.state.lock().messaging.add_far_transport(far);
         Ok(())
     }
 
     /// Ends the job.
-    pub(crate) fn report_loss(&self, Loss { peer, was_connected, cause }: Loss) -> ! {
+    pub(crate) fn report_loss(&self, Loss { peer, was_connected, is_fabric, cause }: Loss) -> ! {
         let process = self.directory.process(peer);
         let job = if self.directory.is_own(process) { "" } else { " of a connected job" };
         let host = self.directory.callee(peer).map_or("an unknown host".into(), |callee| callee.card.host());
         let (what, cure) = match was_connected {
+            _ if process == self.process() => ("the network has failed for", fabric::cure(&cause)),
+            false if is_fabric => ("cannot connect to", fabric::cure(&cause)),
+            true if cause.kind() == io::ErrorKind::QuotaExceeded => ("cannot exchange data with", fabric::cure(&cause)),
             true => ("lost the connection to", "check that this process, its host and the network to it are alive"),
             false => ("cannot connect to", "check the routes and firewalls; tcp_if_include and tcp_port_min may help"),
         };

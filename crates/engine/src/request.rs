@@ -98,6 +98,9 @@ pub(crate) struct Slot {
     pub detached: bool,
     /// The peer's link counts this operation among its open handshakes.
     pub in_handshake: bool,
+    /// How many pieces of the data a transport is carrying, and whether the operation waits only for those.
+    pub flights: u8,
+    pub is_landing: bool,
     pub owner: u32,
     pub status: Status,
     pub buffer: Buffer,
@@ -136,6 +139,8 @@ impl Slot {
             generation: 0,
             detached: false,
             in_handshake: false,
+            flights: 0,
+            is_landing: false,
             owner: 0,
             status: Status::EMPTY,
             buffer: Buffer::EMPTY,

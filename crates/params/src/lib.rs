@@ -1,11 +1,13 @@
 //! Every setting of Volley, declared once in `registry.rs`, and the places that values come from.
 
+mod fabric;
 mod open_mpi;
 mod registry;
 mod sources;
 pub mod text;
 mod value;
 
+pub use fabric::FabricChoice;
 pub use open_mpi::Selection;
 pub use registry::{Alias, REGISTRY, Setting, Settings};
 pub use sources::{Assignment, Origin, Resolved, Sources, library_prefix};

@@ -1,5 +1,6 @@
 //! What Open MPI's parameters mean here.
 
+use crate::fabric::FABRICS;
 use crate::value::Value;
 
 /// A choice of components: `a,b` allows only these, `^a,b` all but these, and the empty list all.
@@ -13,6 +14,20 @@ impl Selection {
     /// Whether a component that goes by any of `names` may be used.
     pub fn allows(&self, names: &[&str]) -> bool {
         self.names.is_empty() || self.names.iter().any(|name| names.contains(&name.as_str())) != self.excluding
+    }
+
+    /// Whether one of `names` is asked for, and not merely allowed.
+    pub(crate) fn names(&self, names: &[&str]) -> bool {
+        self.is_a_list() && self.allows(names)
+    }
+
+    pub(crate) fn is_a_list(&self) -> bool {
+        !self.excluding && !self.names.is_empty()
+    }
+
+    /// What is asked for, best first.
+    pub(crate) fn listed(&self) -> &[String] {
+        if self.excluding { &[] } else { &self.names }
     }
 
     pub(crate) fn allows_shared_memory(&self) -> bool {
@@ -47,25 +62,37 @@ fn require(available: bool, instead: &str) -> Result<(), String> {
         return Ok(());
     }
     Err(format!(
-        "Volley's only transports are self, shared memory (sm) and tcp; remove the setting, or use '{instead}'"
+        "Volley's only transports are self, shared memory (sm), tcp, ofi and ucx; remove the setting, or use '{instead}'"
     ))
 }
 
 pub(crate) fn check_transports(choice: &Selection) -> Result<(), String> {
-    let only_self = !choice.excluding && !choice.asks_beyond(&["self"]);
-    require(only_self || choice.allows_shared_memory() || choice.allows(&["tcp"]), "self,sm,tcp")
+    // Those who exclude them all count on a `pml` that needs none.
+    let needs_none = !choice.asks_beyond(&["self"]);
+    require(
+        needs_none || choice.allows_shared_memory() || choice.allows(&["tcp"]) || choice.names(&FABRICS),
+        "self,sm,tcp",
+    )
 }
 
 pub(crate) fn check_pml(choice: &Selection) -> Result<(), String> {
-    require(choice.allows(&["ob1"]), "ob1")
+    require(["ob1", "ucx", "cm"].iter().any(|name| choice.allows(&[name])), "ob1")
 }
 
 pub(crate) fn check_mtl(choice: &Selection) -> Result<(), String> {
-    require(!choice.asks_beyond(&[]), "^ofi")
+    require(!choice.is_a_list() || choice.names(&["ofi", "psm2"]), "ofi")
+}
+
+pub(crate) fn check_providers(choice: &Selection) -> Result<(), String> {
+    if choice.excluding {
+        Err("list the providers to use; to leave some out, set FI_PROVIDER=^a,b".into())
+    } else {
+        Ok(())
+    }
 }
 
 pub(crate) fn check_osc(choice: &Selection) -> Result<(), String> {
-    require(["sm", "rdma", "pt2pt"].iter().any(|name| choice.allows(&[name])), "sm")
+    require(["sm", "rdma", "ucx", "pt2pt"].iter().any(|name| choice.allows(&[name])), "sm")
 }
 
 pub(crate) fn single_copy(text: &str) -> Result<&str, String> {

@@ -72,17 +72,6 @@ fn within<const LEAST: u64, const MOST: u64>(number: &u64) -> Result<(), String>
     if (LEAST..=MOST).contains(number) { Ok(()) } else { Err(format!("give a number from {LEAST} to {MOST}")) }
 }
 
-impl Settings {
-    pub fn allows_tcp(&self) -> bool {
-        self.transports.allows(&["tcp"])
-    }
-
-    /// Whether ranks of one machine must use TCP too.
-    pub fn forces_tcp(&self) -> bool {
-        self.allows_tcp() && !self.transports.allows_shared_memory()
-    }
-}
-
 settings! {
     /// The largest standard send that returns without a matching receive.
     eager_limit: usize = 64 << 10, aliases ["btl_sm_eager_limit", "btl_vader_eager_limit"];
@@ -106,8 +95,13 @@ settings! {
     /// Give up the CPU between polls. By default a rank does so when the ranks outnumber the CPUs.
     yield_when_idle: Option<bool> = None, aliases ["mpi_yield_when_idle"];
 
-    /// The transports that may be used: `self`, `sm` (shared memory, also called `vader`) and `tcp`.
+    /// The transports that may be used: `self`, `sm` (shared memory, also called `vader`), `tcp`, `ofi` (libfabric) and `ucx`.
     transports: Selection = Selection::default(), checked by open_mpi::check_transports, aliases ["btl"];
+
+    /// The providers that libfabric may use, best first. By default it is the best for this host's hardware.
+    ofi_providers: Selection = Selection::default(), checked by open_mpi::check_providers, aliases [
+        "mtl_ofi_provider_include", "btl_ofi_provider_include", "opal_common_ofi_provider_include"
+    ];
 
     /// The only interfaces that TCP may use: names and subnets, as `eth0,10.1.0.0/16`.
     tcp_if_include: String = String::new(), aliases ["btl_tcp_if_include"];
@@ -124,13 +118,13 @@ settings! {
     /// For how many seconds another host may fail to answer before the job is ended.
     tcp_timeout: u64 = 30, checked by within::<1, 86400>;
 
-    /// Open MPI's choice of message engine. It must allow `ob1`, the one that uses `transports`.
+    /// Open MPI's choice of message engine. `ucx` asks for UCX, `cm` for libfabric, and `ob1` for `transports`.
     pml: Selection = Selection::default(), checked by open_mpi::check_pml;
 
-    /// Open MPI's choice of network for its `cm` engine. Networks can only be excluded.
+    /// Open MPI's choice of network for its `cm` engine. `ofi` asks for libfabric, and `psm2` for its providers for Omni-Path.
     mtl: Selection = Selection::default(), checked by open_mpi::check_mtl;
 
-    /// Open MPI's choice of one-sided engine. It must allow `sm`, `rdma` or `pt2pt`, which alone turns `direct_windows` off.
+    /// Open MPI's choice of one-sided engine. It must allow `sm`, `rdma`, `ucx` or `pt2pt`, which alone turns `direct_windows` off.
     osc: Selection = Selection::default(), checked by open_mpi::check_osc;
 
     /// Count the traffic from the start: 0 for no, 1 with the library's own messages among the program's, 2 with them apart.

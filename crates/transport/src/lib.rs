@@ -2,6 +2,9 @@
 //!
 //! A transport knows no tags or communicators. It never blocks: a send finds room or is refused.
 
+mod direct;
+#[cfg(not(loom))]
+pub mod fabric;
 mod frame;
 #[cfg(not(loom))]
 mod network;
@@ -10,6 +13,7 @@ pub mod sim;
 #[cfg(not(loom))]
 pub mod tcp;
 
+pub use direct::{Access, Carriage, Carrier, Rdma, Region, Remote, Span};
 pub use frame::{Flow, Frame, Header, MAX_HEAD, MAX_KIND, Pace, Peer};
 #[cfg(not(loom))]
 pub use network::Network;
@@ -38,6 +42,18 @@ pub trait Transport: Send {
     /// Hands a bounded number of the frames that have arrived to `sink`. Call it during a hold.
     fn poll(&mut self, sink: &mut dyn Sink);
 
+    fn carrier(&mut self) -> Option<&mut dyn Carrier> {
+        None
+    }
+
+    /// For the last thread that polls: has the service thread woken when the next poll is due.
+    fn before_sleep(&mut self) {}
+
+    /// Whether nothing that has been sent waits for a connection, or for the peer's polls.
+    fn is_drained(&self) -> bool {
+        true
+    }
+
     /// Tells the peers that this process may exit once it [has parted](Self::has_parted), or takes that back.
     fn set_parting(&mut self, _: bool) {}
 
@@ -56,6 +72,17 @@ pub trait Sink {
 
     /// Takes the place of [`accept`](Self::accept) for `len` bytes that were put at the start of the room.
     fn filled(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Flow;
+
+    /// Where `len` [carried](Carrier::carry) bytes belong, and their token. The memory is lent until they have landed.
+    fn claim(&mut self, _: Peer, _: Header<'_>, _len: usize) -> Result<(Span, u32), Malformed> {
+        Err(Malformed)
+    }
+
+    /// Carried bytes have left their sender's buffer, or have filled their receiver's.
+    fn landed(&mut self, _token: u32) {}
+
+    /// An [access](Rdma::access) is over.
+    fn accessed(&mut self, _: Peer, _token: u64) {}
 }
 
 /// A frame that no correct peer sends. Nothing has been done with it.

@@ -1,7 +1,7 @@
 //! Routes each peer's frames to the transport that reaches it.
 
 use crate::shm::{self, Shm};
-use crate::{Flow, Frame, Header, Pace, Peer, Transport};
+use crate::{Carrier, Flow, Frame, Header, Pace, Peer, Transport};
 
 /// All of a process's transports. Shared memory is called directly, so that its path is inlined into the caller.
 pub struct Network {
@@ -22,6 +22,11 @@ impl Network {
     pub fn set_far(&mut self, far: Box<dyn Transport>) {
         assert!(far.max_payload() >= self.max_payload);
         self.far = Some(far);
+    }
+
+    /// Closes the far transport. Nothing may be sent to its peers any more.
+    pub fn close_far(&mut self) {
+        self.far = None;
     }
 
     #[inline(always)]
@@ -53,6 +58,10 @@ impl Network {
     /// See [`Transport::lend`]. Only for a far peer.
     pub fn lend(&mut self, peer: Peer, header: Header<'_>, bytes: &[u8]) -> usize {
         self.far().map_or(0, |far| far.lend(peer, header, bytes))
+    }
+
+    pub fn carrier(&mut self) -> Option<&mut dyn Carrier> {
+        self.far()?.carrier()
     }
 
     /// The most payload bytes that one frame holds.

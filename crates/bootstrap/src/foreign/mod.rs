@@ -14,6 +14,8 @@ use crate::{Error, Result, stdio, topology};
 
 const TICKET_KEY: &str = "volley-ticket";
 const ADDRESS_KEY: &str = "volley-address";
+/// So many bytes, in hexadecimal, fit a line of PMI-1.
+const ADDRESS_PART: usize = 320;
 const HOST_KEY: &str = "volley-host";
 
 /// What the launcher says about this process.
@@ -104,11 +106,22 @@ pub fn number_nodes<T: Eq + std::hash::Hash>(hosts: impl IntoIterator<Item = T>)
 
 impl Foreign {
     pub fn publish_address(&self, record: &[u8]) -> Result<()> {
-        self.service.put(ADDRESS_KEY, record)
+        // The last part is short, if need be empty.
+        (0..=record.len() / ADDRESS_PART).try_for_each(|part| {
+            let rest = &record[part * ADDRESS_PART..];
+            self.service.put(&format!("{ADDRESS_KEY}{part}"), &rest[..rest.len().min(ADDRESS_PART)])
+        })
     }
 
     pub fn address_of(&self, rank: u32) -> Result<Vec<u8>> {
-        self.service.get(rank, ADDRESS_KEY)
+        let mut record = Vec::new();
+        for part in 0.. {
+            record.extend(self.service.get(rank, &format!("{ADDRESS_KEY}{part}"))?);
+            if record.len() != (part + 1) * ADDRESS_PART {
+                break;
+            }
+        }
+        Ok(record)
     }
 
     pub fn abort(&self, status: u8) {

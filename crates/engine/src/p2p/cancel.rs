@@ -52,6 +52,7 @@ impl Messaging {
     #[cold]
     pub(crate) fn abandon(&mut self, request: Request) {
         let Ok(index) = self.requests.find(request) else { return };
+        self.await_flights(index);
         let slot = &mut self.requests[index];
         match slot.stage {
             Stage::Posted => self.cancel(index),
@@ -96,6 +97,7 @@ impl Protocol {
         unexpected.remove(position);
         self.mailroom.tidy(channel);
         self.release_held(eager);
+        self.disown_flights(index);
         self.requests.discard(index);
         self.links.notify(peer, wire::CANCELLED, partner, None);
     }

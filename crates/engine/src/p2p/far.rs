@@ -3,7 +3,7 @@
 //! Each write costs a system call, so all that is sent to a peer in one turn is gathered, and data is streamed from
 //! and to the program's own buffers. And frames come from a socket, so each is checked before it is acted on.
 
-use volley_transport::{Flow, Frame, Header, Malformed, Pace, Peer, Sink, Transport};
+use volley_transport::{Flow, Frame, Header, Malformed, Pace, Peer, Sink, Span, Transport};
 use zerocopy::FromBytes;
 
 use super::link::Outgoing;
@@ -20,6 +20,10 @@ const BULK_PER_TURN: usize = 1 << 20;
 impl Messaging {
     pub(crate) fn add_far_transport(&mut self, transport: Box<dyn Transport>) {
         self.network.set_far(transport);
+    }
+
+    pub(crate) fn close_far_transport(&mut self) {
+        self.network.close_far();
     }
 
     pub(crate) fn far(&mut self) -> Option<&mut dyn Transport> {
@@ -51,8 +55,10 @@ impl Messaging {
         self.flush_backlog(peer);
         if let Some(&index) = self.links.get(peer).bulk.front() {
             let Slot { partner, moved, eager, length, .. } = self.requests[index];
-            // The end stays in place until it is reached, so that the rest of a short write is offered again.
-            self.stream(index, partner, length.min(eager + (moved - eager + 1).next_multiple_of(BULK_PER_TURN)));
+            if self.carry(index, Header::bare(wire::STREAM, partner), length).is_none() {
+                // The end stays in place until it is reached, so that the rest of a short write is offered again.
+                self.stream(index, partner, length.min(eager + (moved - eager + 1).next_multiple_of(BULK_PER_TURN)));
+            }
             if self.requests[index].moved == length {
                 self.links.get(peer).bulk.pop_front();
                 self.finish_transfer(index);
@@ -68,8 +74,14 @@ impl Messaging {
     /// Sends a message's data up to `end`, for the receiver's slot `word`, and returns whether there was room.
     #[inline(never)]
     pub(super) fn stream(&mut self, index: u32, word: u32, end: usize) -> bool {
+        let header = Header::bare(wire::STREAM, word);
+        while let Some(had_room) = self.carry(index, header, end) {
+            if !had_room {
+                return false;
+            }
+        }
         let Messaging { network, protocol } = self;
-        let (slot, header) = (&mut protocol.requests[index], Header::bare(wire::STREAM, word));
+        let slot = &mut protocol.requests[index];
         let data = slot.source();
         while slot.moved < end {
             let (offset, rest) = (slot.moved, end - slot.moved);
@@ -92,7 +104,7 @@ impl Messaging {
 
 impl Protocol {
     /// The message that a `STREAM` frame continues, and how many more bytes may come that way.
-    fn streamed(&mut self, peer: Peer, header: Header<'_>) -> Option<(u32, usize)> {
+    pub(super) fn streamed(&mut self, peer: Peer, header: Header<'_>) -> Option<(u32, usize)> {
         let is_unasked = header.word == NO_SLOT;
         let index = if is_unasked { self.links.get(peer).arriving } else { header.word };
         let slot = self.requests.get(index).filter(|slot| slot.peer == peer && header.kind == wire::STREAM)?;
@@ -159,5 +171,13 @@ impl Sink for Protocol {
         }
         self.finish_transfer(index);
         Flow::Enough
+    }
+
+    fn claim(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Result<(Span, u32), Malformed> {
+        self.claim_flight(peer, header, len)
+    }
+
+    fn landed(&mut self, token: u32) {
+        self.land_flight(token);
     }
 }

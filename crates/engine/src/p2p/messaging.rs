@@ -23,6 +23,7 @@ pub(crate) struct Protocol {
     pub requests: Requests,
     pub(super) mailroom: Mailroom,
     pub(super) links: Links,
+    pub(super) flights: slab::Slab<super::flights::Flight>,
     pub(super) one_sided: crate::rma::Dispatcher,
     pub(super) eager_limit: usize,
     pub(super) longest_whole: usize,
@@ -68,6 +69,7 @@ impl Messaging {
             requests: Requests::new(),
             mailroom: Mailroom::default(),
             links: Links::default(),
+            flights: Default::default(),
             one_sided: Default::default(),
             eager_limit: settings.eager_limit,
             longest_whole: LONGEST_WHOLE.min(settings.eager_limit).min(network.max_payload()),
@@ -175,6 +177,10 @@ impl Protocol {
     /// Ends a send or receive that took more than one step.
     pub(super) fn finish_transfer(&mut self, index: u32) {
         let slot = &mut self.requests[index];
+        slot.is_landing = slot.flights > 0;
+        if slot.is_landing {
+            return;
+        }
         if std::mem::take(&mut slot.in_handshake) {
             self.links.get(slot.peer).handshakes -= 1;
         }

@@ -8,6 +8,7 @@ mod buffered;
 mod cancel;
 mod channel;
 mod far;
+mod flights;
 mod link;
 mod mailroom;
 mod messaging;

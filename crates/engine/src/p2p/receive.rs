@@ -225,11 +225,11 @@ impl Protocol {
     /// After a match: tells a sender that waits for it, and ends the receive if all data is here.
     #[inline(always)]
     fn proceed_with_match(&mut self, index: u32) {
-        let Slot { peer, partner, moved, length, .. } = self.requests[index];
+        let Slot { peer, partner, moved, length, flights, .. } = self.requests[index];
         if partner != NO_SLOT {
             self.links.notify(peer, wire::GO_AHEAD, partner, Some(index.into()));
         }
-        if moved == length {
+        if moved == length && flights == 0 {
             self.finish_transfer(index);
         } else {
             self.requests[index].stage = Stage::Receiving;

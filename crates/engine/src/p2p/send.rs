@@ -94,6 +94,10 @@ impl Messaging {
         let request = self.requests.name(index);
         self.events += 1;
         self.links.get_for_sending(peer).backlog.push_back(Outgoing::Message { slot: index, letter });
+        if copy && self.network.is_far(peer) && self.network.carrier().is_some() {
+            // A flight would keep the caller's buffer.
+            self.requests[index].detach_from_buffer();
+        }
         self.flush_peer(peer);
         self.count_unpolled(data.len().min(self.eager_limit));
         if copy {

@@ -18,6 +18,7 @@ pub use pending::Pending;
 pub(crate) use service::Service;
 pub use tasks::Runner;
 pub(crate) use tasks::Tasks;
+use volley_transport::Transport;
 
 use crate::engine::State;
 use crate::request::Stage;
@@ -96,10 +97,11 @@ impl Engine {
                 return true;
             }
             // A task that another thread is polling may miss an event, and that thread may then leave.
-            let state = self.state.lock();
+            let mut state = self.state.lock();
             if state.messaging.events() != events || state.tasks.any_being_polled() {
                 return true;
             }
+            state.messaging.far().map(Transport::before_sleep);
             self.watch.get().inspect(|watch| watch.before_sleep());
             drop(state);
             self.urge_peers();

@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use volley_transport::Transport;
 use volley_transport::shm::{Node, Visit};
 use volley_transport::tcp::{Duty, Post, Watch};
 
@@ -95,6 +96,9 @@ fn do_next_duty(engine: &Engine, node: &Node, watch: &Watch, post: &mut Post<'_>
                 post.poll_again();
             }
         }
+    }
+    if watch.is_on_duty() {
+        engine.state.lock().messaging.far().map(Transport::before_sleep);
     }
     Ok(())
 }

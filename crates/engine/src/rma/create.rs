@@ -54,7 +54,7 @@ struct Joint {
 }
 
 fn is_direct(engine: &Engine) -> bool {
-    engine.settings().direct_windows && engine.settings().osc.allows(&["sm", "rdma"])
+    engine.settings().direct_windows && engine.settings().osc.allows(&["sm", "rdma", "ucx"])
 }
 
 impl Window {

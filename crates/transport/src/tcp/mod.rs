@@ -4,6 +4,7 @@
 //! involves strangers is left to the service thread at its [`Post`]: looking up addresses, dialling, handshakes, and
 //! noticing that a host has gone silent. A pair of processes has one connection, which opens on first use.
 
+mod burst;
 mod call;
 mod card;
 mod port;
@@ -12,7 +13,7 @@ mod socket;
 mod stream;
 mod switchboard;
 mod watch;
-mod wire;
+pub(crate) mod wire;
 
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
@@ -21,8 +22,9 @@ use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+pub(crate) use burst::Burst;
 pub use card::Card;
 pub use port::Port;
 use rustix::event::epoll::{self, EventFlags};
@@ -32,13 +34,12 @@ pub use switchboard::Callee;
 use switchboard::Switchboard;
 use volley_bootstrap::Process;
 use volley_bootstrap::handshake::Secret;
+pub(crate) use watch::Vigil;
 pub use watch::{Duty, Post, Watch};
 
 use crate::shm::Bell;
 use crate::{Header, Peer, Sink, Transport};
 
-/// Sends that are further apart than a few system calls take are not worth holding back.
-const BURST_GAP: Duration = Duration::from_micros(20);
 /// All connections read into one buffer, which stays in the cache.
 const SCRATCH: usize = 128 << 10;
 const EVENTS_PER_TURN: usize = 64;
@@ -74,6 +75,8 @@ pub trait Directory: Send + Sync {
 pub struct Loss {
     pub peer: Peer,
     pub was_connected: bool,
+    /// If so, and the peer is this process, the fabric has failed as a whole.
+    pub is_fabric: bool,
     pub cause: io::Error,
 }
 
@@ -83,6 +86,7 @@ struct Tray {
     wanted: Vec<Peer>,
     outcomes: Vec<(Peer, io::Result<Arc<Line>>)>,
     losses: Vec<Loss>,
+    vigil: Option<Vigil>,
 }
 
 struct Shared {
@@ -216,10 +220,7 @@ impl Tcp {
             let Link::Open(stream) = &mut self.links[peer.index()] else { continue };
             stream.is_listed = false;
             stream.flush();
-            // The time that a write takes is no gap in a burst.
-            if let Some((_, time)) = stream.burst.as_mut().filter(|(turn, _)| *turn == self.turns) {
-                *time = Instant::now();
-            }
+            stream.burst.excuse_write(self.turns);
             // Being in an epoll set costs each packet a little, so a lone socket is watched directly.
             let events = match stream.is_blocked {
                 true => EventFlags::IN | EventFlags::OUT,
@@ -279,7 +280,7 @@ impl Tcp {
 
     #[cold]
     fn close(&mut self, peer: Peer, cause: io::Error) {
-        let mut loss = Loss { peer, was_connected: false, cause };
+        let mut loss = Loss { peer, was_connected: false, is_fabric: false, cause };
         let mut is_expected = self.is_parting || !self.shared.directory.is_needed(peer);
         if let Link::Open(mut stream) = std::mem::take(self.link(peer)) {
             // Closing would not do: a child that the program has forked may hold the socket too.
@@ -296,9 +297,34 @@ impl Tcp {
         self.has_news = true;
         *self.link(peer) = if is_expected { Link::Closed } else { Link::Lost };
         if !is_expected {
-            self.shared.tray().losses.push(loss);
-            self.shared.shift.alert();
+            self.report(loss);
         }
+    }
+}
+
+/// For a transport that shares the service thread.
+impl Tcp {
+    pub(crate) fn report(&self, loss: Loss) {
+        self.shared.tray().losses.push(loss);
+        self.shared.shift.alert();
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.shared.timeout
+    }
+
+    pub(crate) fn shift(&self) -> &Shift {
+        &self.shared.shift
+    }
+
+    /// Has the end of the hold wake sleeping threads.
+    pub(crate) fn note_news(&mut self) {
+        self.has_news = true;
+    }
+
+    /// Counts from the next time that the service thread goes to sleep on duty.
+    pub(crate) fn keep_vigil(&self, vigil: Vigil) {
+        self.shared.tray().vigil = Some(vigil);
     }
 }
 
@@ -317,9 +343,7 @@ impl Transport for Tcp {
 
     fn continues_burst(&mut self, peer: Peer) -> bool {
         let Some(Link::Open(stream)) = self.links.get_mut(peer.index()) else { return false };
-        let now = Instant::now();
-        let last = stream.burst.replace((self.turns, now));
-        let continues = last.is_some_and(|(turn, time)| turn == self.turns && now - time < BURST_GAP);
+        let continues = stream.burst.continues(self.turns);
         if continues {
             self.shared.shift.ensure_a_poll();
         }

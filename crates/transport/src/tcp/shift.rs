@@ -55,6 +55,14 @@ impl Shift {
         }
     }
 
+    /// The same for work that any thread may have left. The service thread polls once more anyway.
+    #[inline]
+    pub fn note_work(&self) {
+        if self.state.load(Relaxed) == SERVICE && !IS_SERVICE_THREAD.get() {
+            self.ensure_a_poll();
+        }
+    }
+
     /// For a thread that has polled for the last time before it sleeps.
     pub fn hand_over(&self) {
         self.pass_to(SERVICE);

@@ -4,12 +4,12 @@ use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
 
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvFlags, SendAncillaryBuffer, SendFlags, recv, recvmsg, send, sendmsg};
 
+use super::Burst;
 use super::wire::{self, Decoder, Run};
 use crate::{Flow, Frame, Header, MAX_KIND, Malformed, Peer, Sink};
 
@@ -76,8 +76,7 @@ pub struct Stream {
     watched: EventFlags,
     /// Whether the peer is in the list of those to write to.
     pub is_listed: bool,
-    /// The turn and time of the latest nonblocking send.
-    pub burst: Option<(u64, Instant)>,
+    pub burst: Burst,
     pub farewell: Farewell,
     /// Whether anything but farewells has been sent since the last of those.
     has_sent_frames: bool,
@@ -96,7 +95,7 @@ impl Stream {
             is_blocked: false,
             watched: EventFlags::empty(),
             is_listed: false,
-            burst: None,
+            burst: Burst::default(),
             farewell: Farewell::default(),
             has_sent_frames: false,
             bytes_written: 0,

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
@@ -23,6 +23,13 @@ pub enum Duty {
     Visitor,
     /// A peer that the program needs is gone for good.
     Report(Loss),
+}
+
+/// When the service thread must poll for a fabric: once the descriptor is readable, or the time has come.
+#[derive(Clone)]
+pub struct Vigil {
+    pub descriptor: Option<Arc<OwnedFd>>,
+    pub until: Instant,
 }
 
 /// What a process needs of its TCP transport without holding it.
@@ -95,10 +102,12 @@ impl Post<'_> {
             let calls_due = self.switchboard.deadline();
             let inspection = (!self.lines.is_empty()).then_some(self.next_inspection);
             let (report, poll) = (self.losses.front().map(|(time, _)| *time), self.must_poll.then(Instant::now));
-            let deadlines = [self.next_tick, calls_due, inspection, report, poll];
+            let vigil = on_duty.then(|| self.shared.tray().vigil.clone()).flatten();
+            let (fabric, nap_ends) = vigil.map_or((None, None), |vigil| (vigil.descriptor, Some(vigil.until)));
+            let deadlines = [self.next_tick, calls_due, inspection, report, poll, nap_ends];
 
             let [has_visitor, is_alerted, has_calls, mut has_work] =
-                self.sleep(visitors, on_duty, deadlines.into_iter().flatten().min())?;
+                self.sleep(visitors, on_duty, fabric.as_deref(), deadlines.into_iter().flatten().min())?;
 
             let now = Instant::now();
             let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= now);
@@ -134,15 +143,26 @@ impl Post<'_> {
             if has_visitor {
                 return Ok(Duty::Visitor);
             }
+            // There may be nothing to wake a sleeper for. If there is, the poll does that.
+            if is_due(nap_ends) && shift.is_services() {
+                return Ok(Duty::Poll);
+            }
         }
     }
 
     /// Tells whether the visitors, the alarm, the switchboard and the streams need attention.
-    fn sleep(&self, visitors: BorrowedFd<'_>, on_duty: bool, deadline: Option<Instant>) -> io::Result<[bool; 4]> {
+    fn sleep(
+        &self,
+        visitors: BorrowedFd<'_>,
+        on_duty: bool,
+        fabric: Option<&OwnedFd>,
+        deadline: Option<Instant>,
+    ) -> io::Result<[bool; 4]> {
         let lines: Vec<_> = self.lines.iter().filter_map(Weak::upgrade).take(2 * usize::from(on_duty)).collect();
         let Shared { shift, epoll, .. } = self.shared;
         let mut descriptors = vec![visitors, shift.alarm(), self.switchboard.fd()];
         descriptors.extend(on_duty.then(|| epoll.as_fd()));
+        descriptors.extend(fabric.map(AsFd::as_fd));
         descriptors.extend(lines.first().filter(|_| lines.len() == 1).map(|lone| lone.socket.as_fd()));
         let mut watched: Vec<_> = descriptors.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
         socket::await_any(&mut watched, deadline)?;

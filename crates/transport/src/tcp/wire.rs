@@ -22,7 +22,7 @@ struct Prefix {
     len: U32,
 }
 
-const PREFIX: usize = size_of::<Prefix>();
+pub const PREFIX: usize = size_of::<Prefix>();
 
 impl Prefix {
     fn new(header: Header<'_>, head_len: u16, len: usize) -> Self {
@@ -106,6 +106,17 @@ impl Decoder {
         }
         Ok(())
     }
+}
+
+/// Delivers the frames of which `bytes` consist. None may be cut short, or be a run.
+pub fn open_whole_frames(mut bytes: &[u8], deliver: &mut Deliver<'_>) -> Result<(), Malformed> {
+    while !bytes.is_empty() {
+        let frame = bytes.split_off(..span(bytes)?).ok_or(Malformed)?;
+        if open(frame, deliver)?.left > 0 {
+            return Err(Malformed);
+        }
+    }
+    Ok(())
 }
 
 /// The length of the frame that `bytes` begin, as far as they tell.

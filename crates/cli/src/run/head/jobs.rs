@@ -17,7 +17,7 @@ use crate::run::messages::{Deed, Launch, Order};
 use crate::run::site::Site;
 
 /// How many address records go in one message.
-const RECORDS_AT_ONCE: usize = 4096;
+const RECORDS_AT_ONCE: usize = 1024;
 
 struct Job {
     mapped: MappedJob,

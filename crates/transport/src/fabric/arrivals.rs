@@ -1,0 +1,110 @@
+//! The receiving side: checking packets, and handing their frames to the sink.
+
+use std::io::{self, ErrorKind};
+
+use zerocopy::FromBytes;
+
+use super::endpoint::{Event, Verb, Work};
+use super::line::{Job, Purpose, Sorter};
+use super::packet::{CARRIED, Label, NOTED, Notice, PARTING};
+use super::{Fabric, Route};
+use crate::tcp::{Loss, wire};
+use crate::{Frame, Header, MAX_KIND, Malformed, Peer, Sink};
+
+/// What a poll cannot act on while the library is calling.
+pub enum News {
+    /// A peer that has no line yet has sent a packet.
+    Caller(Peer),
+    Farewell(Peer, u8),
+    Damage(Peer),
+    Over(usize, io::Result<()>),
+    Fault(io::Error),
+}
+
+impl Fabric {
+    #[inline]
+    pub(super) fn take_arrivals(&mut self, sink: &mut dyn Sink) {
+        let Fabric { endpoint, job, routes, sorters, takes, news, has_news, .. } = self;
+        endpoint.poll(&mut |event| {
+            *has_news = true;
+            let (label, frames) = match event {
+                Event::Over(token, outcome) => return news.push(News::Over(token, outcome)),
+                Event::Fault(error) => return news.push(News::Fault(error)),
+                Event::Packet(bytes) => match Label::read_from_prefix(bytes) {
+                    Ok(it) if it.0.password == job.password && it.0.sender.get() < job.size => it,
+                    _ => return,
+                },
+            };
+            let peer = Peer(label.sender.get());
+            match routes.get_mut(peer.index()) {
+                Some(Route::Fabric(line)) => (line.is_proven, line.farewell.other_has_parted) = (true, false),
+                Some(Route::Lost) => return,
+                _ => news.push(News::Caller(peer)),
+            }
+            if sorters.len() <= peer.index() {
+                sorters.resize_with(peer.index() + 1, Sorter::default);
+            }
+            let mut deliver = |frame: Frame<'_>| {
+                match frame.header.kind {
+                    ..=MAX_KIND => _ = sink.accept(peer, frame)?,
+                    CARRIED => takes.push_back((peer, claim(peer, frame.header, sink)?)),
+                    kind @ (PARTING | NOTED) => news.push(News::Farewell(peer, kind)),
+                    _ => return Err(Malformed),
+                }
+                Ok(())
+            };
+            let open = |frames: &[u8]| wire::open_whole_frames(frames, &mut deliver);
+            if sorters[peer.index()].add(label.number.get(), frames, open).is_err() {
+                news.push(News::Damage(peer));
+            }
+        });
+        if !self.news.is_empty() {
+            let mut news = std::mem::take(&mut self.news);
+            news.drain(..).for_each(|news| self.act_on(news));
+            self.news = news;
+        }
+        while let Some((peer, job)) = self.takes.pop_front() {
+            let Some(address) = self.line(peer).map(|line| line.address) else { continue };
+            if let Some(refused) = self.post(peer, address, job) {
+                self.takes.push_front((peer, refused));
+                break;
+            }
+        }
+        for (peer, job) in self.ended.drain(..) {
+            self.has_news = true;
+            match job.purpose {
+                Purpose::Give(token) | Purpose::Take(token) => sink.landed(token),
+                Purpose::Access(token) => sink.accessed(peer, token),
+                Purpose::Packet(_) | Purpose::Farewell(_) => unreachable!("packets go back to the pool"),
+            }
+        }
+    }
+
+    fn act_on(&mut self, news: News) {
+        match news {
+            News::Over(token, outcome) => {
+                let (peer, job) = self.begun.remove(token);
+                self.end(peer, job, outcome);
+            }
+            News::Caller(peer) => {
+                if let Route::Fabric(line) = self.route(peer) {
+                    line.is_proven = true;
+                }
+            }
+            News::Farewell(peer, kind) => self.hear_farewell(peer, kind),
+            News::Damage(peer) => self.lose(peer, io::Error::new(ErrorKind::InvalidData, "a frame was damaged")),
+            News::Fault(cause) if self.parting_since.is_none() => {
+                self.report(Loss { peer: Peer(self.job.rank), was_connected: true, is_fabric: true, cause });
+            }
+            News::Fault(_) => {}
+        }
+    }
+}
+
+/// The receive for the data that a `CARRIED` frame announces.
+fn claim(peer: Peer, Header { word, head, .. }: Header<'_>, sink: &mut dyn Sink) -> Result<Job, Malformed> {
+    let Notice { tag, len, kind } = Notice::read_from_bytes(head).map_err(|_| Malformed)?;
+    let kind = u8::try_from(kind.get()).map_err(|_| Malformed)?;
+    let (memory, token) = sink.claim(peer, Header::bare(kind, word), len.get() as usize)?;
+    Ok(Job { work: Work { verb: Verb::Take(tag.get()), memory }, purpose: Purpose::Take(token) })
+}
