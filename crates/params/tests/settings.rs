@@ -84,7 +84,7 @@ fn each_source_beats_the_weaker_ones() {
 
 #[test]
 fn a_transport_that_cannot_be_had_is_an_error() {
-    for asked in ["btl=openib,self", "btl=^sm,tcp", "pml=ucx", "pml=^ob1", "mtl=ofi", "osc=ucx", "smsc=xpmem"] {
+    for asked in ["btl=portals4,self", "pml=yalla", "pml=^ob1,cm,ucx", "mtl=portals4", "osc=portals4", "smsc=xpmem"] {
         assert!(with_mca(asked).unwrap_err().contains("Volley's only"), "{asked}");
     }
     for asked in [
@@ -103,8 +103,40 @@ fn a_transport_that_cannot_be_had_is_an_error() {
 }
 
 #[test]
+fn open_mpis_choices_of_a_network_mean_what_their_users_expect() {
+    for (parameters, filter, expected) in [
+        ("", None, "ucx ofi hardware"),
+        ("btl=^openib", None, "ucx ofi hardware"),
+        ("pml=^ucx", None, "ofi hardware"),
+        ("pml=ob1 btl=^openib", None, "hardware"),
+        ("btl=self,vader,tcp", Some("verbs"), "hardware"),
+        ("btl=self,tcp", None, "hardware apart"),
+        ("", Some("^psm3"), "ucx ofi hardware"),
+        ("", Some("cxi"), "ofi asked"),
+        ("pml=ucx", Some("verbs"), "ucx asked required"),
+        ("pml=ucx btl=^vader,tcp,openib", None, "ucx asked required"),
+        ("pml=ucx btl=self,vader,tcp", None, "ucx asked required"),
+        ("pml=cm", None, "ofi asked required"),
+        ("pml=cm mtl=ofi mtl_ofi_provider_include=efa", None, "ofi asked required efa"),
+        ("mtl=psm2", None, "ofi asked required psm2 opx"),
+        ("btl=ofi,self", None, "ofi asked required apart"),
+        ("btl=usnic,sm,self", None, "ofi asked required usnic"),
+        ("btl=ugni,vader,self", None, "ofi asked required gni"),
+        ("btl=openib,vader,self", None, "ucx ofi hardware asked required"),
+        ("btl=openib,tcp,vader,self", None, "ucx ofi hardware asked"),
+    ] {
+        let settings = with_mca(parameters).unwrap();
+        let it = settings.fabric_choice(filter);
+        let flags = [it.ucx, it.ofi, it.needs_hardware, it.is_asked, it.is_required, settings.keeps_ranks_apart()];
+        let words = "ucx ofi hardware asked required apart".split(' ').zip(flags).filter(|it| it.1).map(|it| it.0);
+        let words: Vec<_> = words.chain(it.providers.iter().map(String::as_str)).collect();
+        assert_eq!(words.join(" "), expected, "{parameters}");
+    }
+}
+
+#[test]
 fn a_bad_value_can_be_overridden() {
-    resolve(Sources { environment: pairs("OMPI_MCA_pml=ucx"), command_line: pairs("pml=ob1"), ..Sources::default() })
+    resolve(Sources { environment: pairs("OMPI_MCA_pml=yalla"), command_line: pairs("pml=ob1"), ..Sources::default() })
         .unwrap();
 }
 

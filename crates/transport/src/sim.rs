@@ -1,9 +1,9 @@
 //! A simulated network for protocol tests: many ranks in one process, with seeded delays and full queues.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use crate::{Flow, Frame, Header, Peer, Sink, Transport};
+use crate::{Carriage, Carrier, Flow, Frame, Header, Peer, Sink, Span, Transport};
 
 /// How badly the network behaves.
 #[derive(Clone, Copy, Debug)]
@@ -14,11 +14,13 @@ pub struct Conditions {
     pub max_delay: u64,
     /// The share of sends that find no room, below 100.
     pub refusal_percent: u8,
+    /// Whether long data is [carried](Carrier).
+    pub carries: bool,
 }
 
 impl Conditions {
     /// No delay and no refusal.
-    pub const CALM: Self = Conditions { max_payload: 8192, max_delay: 0, refusal_percent: 0 };
+    pub const CALM: Self = Conditions { max_payload: 8192, max_delay: 0, refusal_percent: 0, carries: false };
 
     /// Conditions that differ widely from seed to seed.
     pub fn hostile(seed: u64) -> Self {
@@ -27,6 +29,7 @@ impl Conditions {
             max_payload: random.usize(1..=8) << random.u32(3..10),
             max_delay: random.u64(0..12),
             refusal_percent: random.u8(0..60),
+            carries: random.bool(),
         }
     }
 }
@@ -46,6 +49,31 @@ struct Packet {
     head: Vec<u8>,
     payload: Vec<u8>,
     is_lent: bool,
+    /// The length and the bytes of carried data, which are read from the sender's buffer some polls after the start.
+    cargo: Option<(usize, Cargo)>,
+}
+
+type Cargo = Arc<OnceLock<Vec<u8>>>;
+
+struct Flight {
+    memory: Span,
+    cargo: Cargo,
+    token: u32,
+    is_outgoing: bool,
+}
+
+impl Flight {
+    fn try_to_land(&self) -> bool {
+        let Span { start, len, .. } = self.memory;
+        // SAFETY: the memory is lent until the flight has landed.
+        unsafe {
+            if self.is_outgoing {
+                self.cargo.get_or_init(|| std::slice::from_raw_parts(start, len).into());
+                return true;
+            }
+            self.cargo.get().inspect(|bytes| start.copy_from(bytes.as_ptr(), len)).is_some()
+        }
+    }
 }
 
 #[derive(Default)]
@@ -77,7 +105,7 @@ impl Fabric {
 
     /// The transport of one rank.
     pub fn port(&self, me: Peer) -> Box<dyn Transport> {
-        Box::new(Port { fabric: self.clone(), me, owed: HashMap::new() })
+        Box::new(Port { fabric: self.clone(), me, owed: HashMap::new(), flights: Vec::new() })
     }
 
     /// What `rank` has sent so far.
@@ -95,6 +123,7 @@ struct Port {
     me: Peer,
     /// The kind and word of a short write, whose rest must come before anything else to that peer.
     owed: HashMap<Peer, (u8, u32)>,
+    flights: Vec<Flight>,
 }
 
 impl Port {
@@ -114,13 +143,39 @@ impl Port {
         let earliest = arriving.iter().rfind(|packet| packet.from == self.me).map_or(0, |packet| packet.due);
         let due = earliest.max(*polls + random.u64(0..=conditions.max_delay));
         let Header { kind, word, head } = header;
-        let packet = Packet { from: self.me, due, kind, word, head: head.to_vec(), payload, is_lent };
+        let packet = Packet { from: self.me, due, kind, word, head: head.to_vec(), payload, is_lent, cargo: None };
         arriving.insert(arriving.partition_point(|other| other.due <= due), packet);
         true
     }
 }
 
+impl Carrier for Port {
+    fn carriage(&mut self, _: Peer) -> Option<Carriage> {
+        Some(Carriage { least: self.max_payload(), most: 3 * self.max_payload(), takes_device_memory: false })
+    }
+
+    unsafe fn carry(&mut self, peer: Peer, header: Header<'_>, memory: Span, token: u32) -> bool {
+        let (cargo, has_room) = (Cargo::default(), self.send(peer, header, 0, &mut |_| ()));
+        if has_room {
+            let stations = &mut self.fabric.state().stations;
+            stations[self.me.index()].sent.payload_bytes += memory.len as u64;
+            let notice = stations[peer.index()].arriving.iter_mut().rfind(|packet| packet.from == self.me);
+            notice.expect("it was just sent").cargo = Some((memory.len, cargo.clone()));
+            self.flights.push(Flight { memory, cargo, token, is_outgoing: true });
+        }
+        has_room
+    }
+}
+
 impl Transport for Port {
+    fn carrier(&mut self) -> Option<&mut dyn Carrier> {
+        self.fabric.conditions.carries.then_some(self)
+    }
+
+    fn is_drained(&self) -> bool {
+        self.flights.is_empty()
+    }
+
     fn max_payload(&self) -> usize {
         self.fabric.conditions.max_payload
     }
@@ -153,9 +208,16 @@ impl Transport for Port {
         let State { random, stations } = &mut *self.fabric.state();
         let Station { polls, arriving, .. } = &mut stations[self.me.index()];
         *polls += 1;
+        let landed = self.flights.extract_if(.., |flight| random.u8(0..4) == 0 && flight.try_to_land());
+        landed.for_each(|flight| sink.landed(flight.token));
         while let Some(packet) = arriving.pop_front_if(|next| next.due < *polls) {
             let Packet { from, kind, word, ref head, ref payload, is_lent, .. } = packet;
             let header = Header { kind, word, head };
+            if let Some((len, cargo)) = packet.cargo {
+                let (memory, token) = sink.claim(from, header, len).expect("simulated ranks send correct frames");
+                self.flights.push(Flight { memory, cargo, token, is_outgoing: false });
+                continue;
+            }
             let flow = match (is_lent && random.bool()).then(|| sink.room(from, header)).flatten() {
                 Some(room) if room.len() >= payload.len() => {
                     room[..payload.len()].copy_from_slice(payload);

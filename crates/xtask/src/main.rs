@@ -27,13 +27,15 @@ const FORUM_DATA: &str = "pympistandard==0.2.0";
 const CLUSTER_HOSTS: u32 = 64;
 
 /// Programs that the tests run, each with its Debian package.
-const TEST_TOOLS: [(&str, &str); 6] = [
+const TEST_TOOLS: [(&str, &str); 8] = [
     ("ip", "iproute2"),
     ("mpicc.mpich", "mpich libmpich-dev"),
     ("mpicc.openmpi", "openmpi-bin libopenmpi-dev"),
     ("gfortran", "gfortran"),
     ("cmake", "cmake"),
     ("meson", "meson"),
+    ("fi_info", "libfabric-bin libfabric-dev"),
+    ("ucx_info", "ucx-utils libucx-dev"),
 ];
 
 fn main() -> Result<()> {
@@ -78,7 +80,7 @@ fn test() -> Result<()> {
     _ = fs::remove_dir_all(&packages);
     package::pack(&prefix, &packages.join("debian"), &packages)?;
     let variables = [("VOLLEY_TEST_PREFIX", &prefix), ("VOLLEY_TEST_PACKAGES", &packages)];
-    run(cargo().args(["test", "--workspace", "--no-fail-fast"]).envs(variables))?;
+    run(cargo().args(["test", "--workspace", "--no-fail-fast"]).envs(variables).envs(newer_fabrics()?))?;
     run(cluster::command(CLUSTER_HOSTS)?
         .args([env!("CARGO"), "test", "--offline", "--workspace", "--test", "cluster", "--", "--ignored"])
         .current_dir(root())
@@ -98,6 +100,19 @@ fn install_test_tools() -> Result<()> {
     let script = "[ $(id -u) = 0 ] || sudo=sudo
         $sudo apt-get update && $sudo apt-get install --yes --no-install-recommends $0";
     run(Command::new("sh").args(["-c", script, &packages.join(" ")]).env("DEBIAN_FRONTEND", "noninteractive"))
+}
+
+/// Where `micromamba` is installed, the tests run on conda-forge's libfabric and UCX too, which are newer.
+fn newer_fabrics() -> Result<Option<(&'static str, PathBuf)>> {
+    let prefix = target().join("fabrics");
+    if !prefix.join("lib/libucp.so.0").exists() {
+        if Command::new("micromamba").arg("--version").output().is_err() {
+            return Ok(None);
+        }
+        let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "libfabric", "ucx", "--prefix"];
+        run(Command::new("micromamba").args(create).arg(&prefix))?;
+    }
+    Ok(Some(("VOLLEY_TEST_FABRICS", prefix)))
 }
 
 fn root() -> &'static Path {

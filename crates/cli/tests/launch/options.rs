@@ -108,8 +108,8 @@ fn a_mistake_gets_one_message_before_any_rank_starts() {
         ("mpirun -n 2 --stdin 2 echo", 213, "last rank is 1"),
         ("mpirun --wdir nowhere echo", 1, "'nowhere'"),
         ("mpirun --mca eager_limt 1 echo", 1, "did you mean 'eager_limit'?"),
-        ("mpirun --mca btl openib,self echo", 1, "btl cannot be 'openib,self'"),
-        ("mpirun -x OMPI_MCA_pml=ucx echo", 1, "OMPI_MCA_pml"),
+        ("mpirun --mca btl portals4,self echo", 1, "btl cannot be 'portals4,self'"),
+        ("mpirun -x OMPI_MCA_pml=yalla echo", 1, "OMPI_MCA_pml"),
         (
             "mpirun --mca plm_rsh_agent missing --host localhost,elsewhere echo",
             1,

@@ -92,3 +92,22 @@ impl Sorter {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packets_are_opened_in_order_however_they_arrive() {
+        for seed in 0..50 {
+            let (first, mut order) = (u32::MAX - 20, (0..60).collect::<Vec<u8>>());
+            fastrand::Rng::with_seed(seed).shuffle(&mut order);
+            let (mut sorter, mut opened) = (Sorter { next: first, ..Sorter::default() }, Vec::new());
+            for place in order {
+                let open = |frames: &[u8]| std::io::Write::write_all(&mut opened, frames);
+                sorter.add(first.wrapping_add(place.into()), &[place], open).unwrap();
+            }
+            assert!(opened.into_iter().eq(0..60) && sorter.early.is_empty(), "seed {seed}");
+        }
+    }
+}

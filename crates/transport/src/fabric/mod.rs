@@ -16,8 +16,6 @@ mod line;
 mod ofi;
 mod packet;
 mod rdma;
-#[cfg(test)]
-mod tests;
 mod ucx;
 mod vigil;
 

@@ -54,7 +54,8 @@ impl Offer {
 
 /// What the library offers, best first. The list is never freed, since providers may keep pointers into it.
 fn offers(api: &Functions, wishes: &Wishes, extras: u64) -> io::Result<Vec<Offer>> {
-    let reach = [(wishes.reaches_own_host, FI_LOCAL_COMM), (wishes.reaches_other_hosts, FI_REMOTE_COMM)];
+    // The `shm` of some versions does not claim to reach its own host, so that is never asked for.
+    let reach = if wishes.reaches_other_hosts { FI_REMOTE_COMM } else { 0 };
     let (mut list, mut offers) = (null_mut(), Vec::new());
     // SAFETY: the library allocates each `fi_info` with all its attributes.
     unsafe {
@@ -63,7 +64,7 @@ fn offers(api: &Functions, wishes: &Wishes, extras: u64) -> io::Result<Vec<Offer
             return Err(io::Error::other(format!("its version is 1.{}, and 1.9 is needed", version & 0xFFFF)));
         }
         let hints = (api.fi_dupinfo)(null()).as_mut().ok_or(ErrorKind::OutOfMemory)?;
-        hints.caps = FI_MSG | FI_TAGGED | extras | reach.iter().filter(|it| it.0).map(|it| it.1).sum::<u64>();
+        hints.caps = FI_MSG | FI_TAGGED | extras | reach;
         hints.mode = FI_CONTEXT | FI_CONTEXT2;
         (*hints.ep_attr).r#type = FI_EP_RDM;
         let domain = &mut *hints.domain_attr;

@@ -23,7 +23,6 @@ declare! {
     const FI_COMPLETION: u64 = 1 << 24;
     const FI_DELIVERY_COMPLETE: u64 = 1 << 28;
     const FI_HMEM: u64 = 1 << 47;
-    const FI_LOCAL_COMM: u64 = 1 << 51;
     const FI_REMOTE_COMM: u64 = 1 << 52;
     const FI_CONTEXT2: u64 = 1 << 52;
     const FI_CONTEXT: u64 = 1 << 59;

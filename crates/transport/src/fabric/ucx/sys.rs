@@ -72,7 +72,7 @@ declare! {
     }
     struct ucp_request_param as "ucp_request_param_t" {
         op_attr_mask: u32, flags: u32, _request: Unused, cb: *const (), _datatype: u64, user_data: Any, _reply: Unused,
-        memory_type: c_int, _later: [Unused; 2],
+        memory_type: c_int, _later: [Unused; 4],
     }
 }
 
