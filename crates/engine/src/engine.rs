@@ -16,7 +16,7 @@ use crate::directory::{Directory, NodeId, Roster};
 use crate::dynamic::Ports;
 use crate::monitor::Bookkeeper;
 use crate::p2p::Messaging;
-use crate::progress::{BiasedLock, Patience, Service, Tasks};
+use crate::progress::{BiasedLock, Errand, Patience, Service, Tasks};
 use crate::{Comm, Context, Error, ErrorClass, Result, coll, fabric, network};
 
 /// All that changes as messages come and go.
@@ -50,6 +50,7 @@ impl Clients {
 pub struct Engine {
     pub(crate) state: BiasedLock<State>,
     pub(crate) patience: Patience,
+    pub(crate) errand: Errand,
     pub(crate) bookkeeper: Bookkeeper,
     pub(crate) bell: Option<Bell>,
     pub(crate) heap: crate::rma::Heap,
@@ -113,6 +114,7 @@ impl Engine {
         Arc::new(Engine {
             state: BiasedLock::new(State { messaging: Messaging::new(network, &settings), tasks: Tasks::default() }),
             patience: Patience::new(&settings, job.crowded()),
+            errand: Errand::default(),
             bookkeeper: Bookkeeper::new(&settings),
             bell: node.as_ref().map(|node| node.bell(node.own_seat())),
             heap: Default::default(),

@@ -60,6 +60,14 @@ impl Blocks {
         )
     }
 
+    pub(super) fn longest(&self) -> usize {
+        match &self.0 {
+            Shape::Each(blocks) => blocks.iter().map(Buffer::len).max().unwrap_or(0),
+            _ => self.len_of(0),
+        }
+    }
+
+    #[inline(always)]
     pub fn len_of(&self, rank: u32) -> usize {
         match &self.0 {
             Shape::Packed { len, .. } => *len,

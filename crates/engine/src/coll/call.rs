@@ -104,8 +104,10 @@ impl<'a> Call<'a> {
     }
 
     /// Like [`sole_desk`](Self::sole_desk), but counts a use towards getting one.
+    #[inline(always)]
     pub(super) async fn seek_sole_desk(&self) -> Result<Option<&'a Desk>> {
         match self.turn.and_then(|_| self.tiers().sole()) {
+            Some(_) if let Some(desk) = self.sole_desk() => Ok(Some(desk)),
             Some(tier) => self.desk_of(tier).await,
             None => Ok(None),
         }

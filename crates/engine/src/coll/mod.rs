@@ -34,7 +34,7 @@ pub use reduction::{Reduction, UserOp};
 use signature::{Kind, Signature, Tag};
 
 use crate::monitor::Counted;
-use crate::progress::poll_once;
+use crate::progress::{SHORTEST_OVERLAPPED, poll_once};
 use crate::{Comm, Request, Result, Runner, Status};
 
 /// A rank whose collectives never have to wait still serves its peers after this many.
@@ -55,6 +55,12 @@ pub trait Operation: Counted + Send + Sync + 'static {
     #[doc(hidden)]
     fn runner(&self) -> Runner {
         Runner::AnyThread
+    }
+
+    /// The bytes of its longest buffer or block.
+    #[doc(hidden)]
+    fn size(&self) -> usize {
+        0
     }
 
     /// Blocks for the whole operation, if it takes a single short step on the desk.
@@ -155,17 +161,24 @@ impl Comm {
         let (kind, root) = (operation.kind(), common_root(self, &operation));
         let tag = Tag::new(count(&self.collectives.started_in_background), kind, root).in_background();
         let (comm, place) = (self.clone(), self.collectives.background.join(self, tag, kind, root));
-        self.launch(
-            operation.runner(),
-            async move { run(&comm, &comm.collectives.background, place, &operation).await },
-        )
+        self.launch((operation.runner(), operation.size()), async move {
+            run(&comm, &comm.collectives.background, place, &operation).await
+        })
     }
 
     /// An operation that ends at once needs no request.
     #[inline(always)]
-    fn launch(&self, runner: Runner, future: impl Future<Output = Result<()>> + Send + 'static) -> Result<Request> {
+    fn launch(
+        &self,
+        (runner, size): (Runner, usize),
+        future: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Result<Request> {
         self.serve_peers_now_and_then();
         let mut future = Box::pin(future);
+        if size >= SHORTEST_OVERLAPPED && runner == Runner::AnyThread {
+            let request = self.engine().defer(self.owner(), async { future.await.map(|()| Status::EMPTY) })?;
+            return Ok(self.engine().overlap(request, size));
+        }
         match poll_once(future.as_mut()) {
             Some(Ok(())) => Ok(Request::DONE),
             Some(Err(error)) => self.engine().spawn(self.owner(), runner, async { Err(error) }),
@@ -194,6 +207,8 @@ impl<O: Operation> Persistent<O> {
         let Persistent { comm, tag, lane, operation } = &**self;
         comm.count_collective(operation);
         let (this, place) = (self.clone(), lane.join(comm, *tag, operation.kind(), common_root(comm, operation)));
-        comm.launch(operation.runner(), async move { run(&this.comm, &this.lane, place, &this.operation).await })
+        comm.launch((operation.runner(), operation.size()), async move {
+            run(&this.comm, &this.lane, place, &this.operation).await
+        })
     }
 }

@@ -57,6 +57,12 @@ impl Reduction {
         }
     }
 
+    /// The length of the pieces, of about `most` bytes, into which all members cut `len` bytes with no agreement.
+    /// For a program's operation that is all of them.
+    pub(super) fn piece_len(&self, len: usize, most: usize) -> usize {
+        if len > most && self.op().is_some() { most - most % self.unit() } else { len }
+    }
+
     /// The same reduction, with a unit at which every member may cut the data: for a program's operation, their
     /// datatypes may group the same elements differently. `allreduce` combines a word of each member's in place.
     pub(super) async fn with_common_unit<F: Future<Output = Result<()>>>(

@@ -54,7 +54,8 @@ impl Kind {
     /// Whether the operation has algorithms on shared memory.
     #[inline(always)]
     pub(super) fn uses_desks(self) -> bool {
-        matches!(self, Kind::Barrier | Kind::Bcast | Kind::Allgather | Kind::Alltoall | Kind::Reduce | Kind::Allreduce)
+        use Kind::*;
+        matches!(self, Barrier | Bcast | Gather | Scatter | Allgather | Alltoall | Reduce | Allreduce | ReduceScatter)
     }
 }
 

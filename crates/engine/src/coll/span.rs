@@ -56,6 +56,12 @@ impl<'a> Span<'a> {
         Span { address: self.address.wrapping_add(range.start), len: range.end - range.start, ..self }
     }
 
+    /// As much of a part as the span has.
+    #[inline(always)]
+    pub fn clipped(self, range: Range<usize>) -> Self {
+        self.part(range.start.min(self.len)..range.end.min(self.len))
+    }
+
     /// One of the blocks of `len` bytes that the span consists of.
     #[inline(always)]
     pub fn block(self, index: u32, len: usize) -> Self {

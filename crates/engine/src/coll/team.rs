@@ -54,6 +54,10 @@ impl<'a> Team<'a> {
         self.members.map_or(member, |members| members[member as usize])
     }
 
+    pub fn is_blocking(self) -> bool {
+        self.tag.is_blocking()
+    }
+
     /// The member `distance` places on, going round.
     pub fn ahead(self, distance: u32) -> u32 {
         (self.rank + distance) % self.size
@@ -82,23 +86,34 @@ impl<'a> Team<'a> {
         self.channel.sending(&data.into(), self.rank_in_comm(to) as i32, self.tag.0)
     }
 
+    /// For a rank that receives at the same time, and so gains nothing from cutting its data finely.
+    pub fn trading(self, to: u32, data: impl Into<Buffer>) -> Result<Pending<'a>> {
+        self.channel.trading(&data.into(), self.rank_in_comm(to) as i32, self.tag.0)
+    }
+
+    #[inline]
     pub fn receiving(self, from: u32, data: impl Into<Buffer>) -> Result<Arrival<'a>> {
         let (data, source) = (data.into(), self.rank_in_comm(from));
-        let pending = self.channel.receiving(&data, source as i32, self.tag.0)?;
+        let pending = match self.channel.receive_whole(&data, source as i32, self.tag.0) {
+            true => None,
+            false => Some(self.channel.receiving(&data, source as i32, self.tag.0)?),
+        };
         Ok(Arrival { pending, channel: self.channel, tag: self.tag, source, len: data.len(), polls: 0 })
     }
 
+    #[inline]
     pub async fn send(self, to: u32, data: impl Into<Buffer>) -> Result<()> {
         self.sending(to, data)?.await.map(drop)
     }
 
+    #[inline]
     pub async fn receive(self, from: u32, data: impl Into<Buffer>) -> Result<()> {
         self.receiving(from, data)?.await
     }
 
     /// Sends and receives at once.
     pub async fn trade(self, to: u32, sent: impl Into<Buffer>, from: u32, received: impl Into<Buffer>) -> Result<()> {
-        let (sending, arrival) = (self.sending(to, sent)?, self.receiving(from, received)?);
+        let (sending, arrival) = (self.trading(to, sent)?, self.receiving(from, received)?);
         arrival.await?;
         sending.await.map(drop)
     }
@@ -123,7 +138,8 @@ pub(super) fn check_own(sent: &Buffer, received: &Buffer) -> Result<()> {
 /// A receive that must fill its buffer exactly, and fails if the sender is in another operation.
 #[must_use = "dropping this abandons the receive"]
 pub(super) struct Arrival<'a> {
-    pending: Pending<'a>,
+    /// `None` if the data was there at once.
+    pending: Option<Pending<'a>>,
     channel: &'a Channel,
     tag: Tag,
     source: u32,
@@ -134,8 +150,10 @@ pub(super) struct Arrival<'a> {
 impl Future for Arrival<'_> {
     type Output = Result<()>;
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
-        match Pin::new(&mut self.pending).poll(context) {
+        let Some(pending) = &mut self.pending else { return Poll::Ready(Ok(())) };
+        match Pin::new(pending).poll(context) {
             Poll::Ready(Ok(status)) if status.bytes == self.len => Poll::Ready(Ok(())),
             Poll::Ready(Ok(status)) => {
                 Poll::Ready(Err(wrong_size(format_args!("rank {} sent", self.source), status.bytes, self.len)))

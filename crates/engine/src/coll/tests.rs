@@ -126,7 +126,7 @@ fn bcast_reaches_every_rank() {
 
 #[test]
 fn scatter_undoes_gather() {
-    on_all_shapes(&[0, 1, 2, 3, 200, 201], async |comm, len, root| {
+    on_all_shapes(&[0, 1, 2, 3, 200, 201, 9001], async |comm, len, root| {
         let (me, is_even) = (comm.rank(), len % 3 != 2);
         let len_of = |rank| if is_even { len } else { len * (rank as usize % 3) };
         let (mut own, mut all) = (values(me, 0, len_of(me)), for_each_rank(comm, |rank| vec![0; len_of(rank)]));
@@ -236,6 +236,41 @@ fn scans_and_reduce_scatter_keep_rank_order() {
         comm.performing(&ReduceScatter { operands: composing(&mut input, &mut output), bounds }).await.unwrap();
         assert!(output == composed(0..comm.size(), total)[own]);
     });
+}
+
+#[test]
+fn long_scans_and_reduce_scatters_go_in_pieces_and_in_place() {
+    let sum = |ranks: std::ops::Range<u32>, len| {
+        let add = |sum: Vec<u64>, rank| sum.iter().zip(values(rank, 0, len)).map(|(a, b)| a + b).collect();
+        ranks.fold(vec![0; len], add)
+    };
+    let operands = |input: &mut [u64], output: &mut [u64], in_place: bool| {
+        let output = if in_place { buffer(&mut input[..output.len()]) } else { buffer(output) };
+        Allreduce { output, ..summing(buffer(input), Predefined::Uint64) }
+    };
+    for (ranks, shares_memory) in [(2, true), (3, true), (2, false), (5, false)] {
+        simulate(&vec![0; ranks], shares_memory, 6, async |comm| {
+            for (me, in_place, variant) in
+                [(false, false), (false, true), (true, false), (true, true)].map(|(a, b)| (comm.rank(), a, b))
+            {
+                let (mut input, mut output) = (values(me, 0, 20_001), vec![0; 20_001]);
+                comm.performing(&Scan { operands: operands(&mut input, &mut output, in_place), is_exclusive: variant })
+                    .await
+                    .unwrap();
+                let expected = sum(0..me + u32::from(!variant), output.len());
+                assert!(variant && me == 0 || expected == if in_place { input } else { output });
+
+                let bound = |rank: u32| (rank as usize * 140_001).saturating_sub(if variant { 130_000 } else { 0 });
+                let (total, own) = (bound(comm.size()), bound(me)..bound(me + 1));
+                let (mut input, mut output) = (values(me, 0, total), vec![0; own.len()]);
+                let bounds = (0..=comm.size()).map(|rank| bound(rank) * size_of::<u64>()).collect();
+                comm.performing(&ReduceScatter { operands: operands(&mut input, &mut output, in_place), bounds })
+                    .await
+                    .unwrap();
+                assert!(if in_place { &input } else { &output }[..own.len()] == sum(0..comm.size(), total)[own]);
+            }
+        });
+    }
 }
 
 #[test]

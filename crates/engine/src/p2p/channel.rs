@@ -8,6 +8,7 @@ use volley_transport::Pace;
 
 use super::link::Letter;
 use super::mailroom::Address;
+use super::messaging::LONGEST_WHOLE;
 use super::queue::Key;
 use super::wire::Envelope;
 use crate::comm::Traffic;
@@ -116,6 +117,12 @@ impl Channel {
     /// Starts a send.
     #[inline(always)]
     pub fn isend(&self, data: &Buffer, dest: i32, tag: i32, mode: Mode) -> Result<Request> {
+        Ok(self.engine.overlap(self.isend_awaited(data, dest, tag, mode)?, data.len()))
+    }
+
+    /// Starts a send for a caller that is about to wait for it.
+    #[inline(always)]
+    pub fn isend_awaited(&self, data: &Buffer, dest: i32, tag: i32, mode: Mode) -> Result<Request> {
         self.start_send(data, dest, tag, mode, Pace::Burst)
     }
 
@@ -131,6 +138,11 @@ impl Channel {
     /// Starts a receive.
     #[inline(always)]
     pub fn irecv(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Request> {
+        Ok(self.engine.overlap(self.post(buffer, source, tag)?, buffer.len()))
+    }
+
+    #[inline(always)]
+    fn post(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Request> {
         if source == PROC_NULL {
             return self.engine.receive_from_nobody();
         }
@@ -145,7 +157,8 @@ impl Channel {
             let mut state = self.engine.state.lock();
             let spins = self.engine.spins_under_lock();
             if state.tasks.is_empty()
-                && let Some((tag, bytes)) = state.messaging.receive_directly(peer, self.address, tag, buffer, spins)
+                && let Some((tag, bytes)) =
+                    state.messaging.receive_directly(peer, self.address, tag, (buffer, 0), spins)
             {
                 report(&Status { source, tag, bytes, cancelled: false });
                 return Ok(());
@@ -156,7 +169,7 @@ impl Channel {
 
     #[inline(never)]
     fn post_out_of_line(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Request> {
-        self.irecv(buffer, source, tag)
+        self.post(buffer, source, tag)
     }
 
     /// Starts a standard send that a future can await.
@@ -164,9 +177,21 @@ impl Channel {
         Ok(Pending::new(&self.engine, self.start_send(data, dest, tag, Mode::Standard, Pace::Alone)?))
     }
 
+    /// Like [`sending`](Self::sending), for a rank that receives at the same time.
+    pub fn trading(&self, data: &Buffer, dest: i32, tag: i32) -> Result<Pending<'_>> {
+        let pace = if data.len() > LONGEST_WHOLE { Pace::Burst } else { Pace::Alone };
+        Ok(Pending::new(&self.engine, self.start_send(data, dest, tag, Mode::Standard, pace)?))
+    }
+
+    /// Receives a short message that fills the buffer exactly, if it is the next to arrive and has done so.
+    pub(crate) fn receive_whole(&self, buffer: &Buffer, source: i32, tag: i32) -> bool {
+        let (peer, messaging) = (self.routes.peer(source as u32), &mut self.engine.state.lock().messaging);
+        messaging.receive_directly(peer, self.address, tag, (buffer, buffer.len()), 0).is_some()
+    }
+
     /// Starts a receive that a future can await.
     pub fn receiving(&self, buffer: &Buffer, source: i32, tag: i32) -> Result<Pending<'_>> {
-        Ok(Pending::new(&self.engine, self.irecv(buffer, source, tag)?))
+        Ok(Pending::new(&self.engine, self.post(buffer, source, tag)?))
     }
 
     /// The status of the message that a receive would match now. Makes no progress.

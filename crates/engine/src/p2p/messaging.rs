@@ -10,7 +10,7 @@ use crate::request::{MOST_REQUESTS, Requests, Slot, Stage};
 use crate::{Request, Result, Status};
 
 /// The longest message that goes as one frame. Cutting a longer one lets both sides copy at once.
-const LONGEST_WHOLE: usize = 16 << 10;
+pub(super) const LONGEST_WHOLE: usize = 16 << 10;
 /// What an unexpected message occupies beside its data, if it is the first of its context.
 const HELD_PER_MESSAGE: usize = size_of::<Slot>() + size_of::<Queues>() + 128;
 /// Short cuts still poll after this many bytes, so that the process serves its other peers and hears `THROTTLE`.
@@ -140,6 +140,10 @@ impl Protocol {
     /// A peer that has no room for what this process has to send.
     pub fn obstacle(&self) -> Option<Peer> {
         self.links.backlogged.first().copied()
+    }
+
+    pub fn hosts_windows(&self) -> bool {
+        self.one_sided.hosts_windows()
     }
 
     /// Whether every message's envelope has left.

@@ -6,13 +6,14 @@
 //! keeps the rounds apart. The receiver may cut the data differently.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::Poll;
 
 use volley_datatype::Buffer;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::comm::Traffic;
+use crate::progress::BiasedLock;
 use crate::{Channel, Comm, Context, Engine, Error, ErrorClass, Mode, PROC_NULL, Request, Result, Runner, Status};
 
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
@@ -102,10 +103,6 @@ impl Round {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// A request that ends when `poll` gives a status.
 fn spawn(engine: &Engine, mut poll: impl FnMut() -> Result<Option<Status>> + Send + 'static) -> Result<Request> {
     engine.spawn(
@@ -126,7 +123,7 @@ pub struct PartitionedSend {
     channel: Channel,
     dest: i32,
     offer: Offer,
-    round: Mutex<Round>,
+    round: BiasedLock<Round>,
 }
 
 impl PartitionedSend {
@@ -137,15 +134,20 @@ impl PartitionedSend {
         // SAFETY: a copied send is done with its buffer when it returns.
         let bytes = unsafe { Buffer::contiguous(offer.as_mut_bytes().as_mut_ptr(), size_of::<Offer>()) };
         comm.engine().free(comm.channel(Traffic::Partitioned).isend(&bytes, dest, tag, Mode::Copied)?)?;
-        Ok(Arc::new(PartitionedSend { channel: offer.open(comm), dest, offer, round: Mutex::new(Round::new(data)) }))
+        Ok(Arc::new(PartitionedSend {
+            channel: offer.open(comm),
+            dest,
+            offer,
+            round: BiasedLock::new(Round::new(data)),
+        }))
     }
 
     /// Begins a round. The last one must have ended.
     pub fn start(self: &Arc<Self>) -> Result<Request> {
-        lock(&self.round).restart(self.offer.partitions);
+        self.round.lock().restart(self.offer.partitions);
         let this = self.clone();
         spawn(self.channel.engine(), move || {
-            Ok(lock(&this.round).is_over(this.channel.engine(), |_, _| ())?.then_some(Status::EMPTY))
+            Ok(this.round.lock().is_over(this.channel.engine(), |_, _| ())?.then_some(Status::EMPTY))
         })
     }
 
@@ -157,7 +159,7 @@ impl PartitionedSend {
     }
 
     fn send(&self, partition: usize) -> Result<()> {
-        let Round { flat, parts, .. } = &mut *lock(&self.round);
+        let Round { flat, parts, .. } = &mut *self.round.lock();
         check_partition(partition, parts.len())?;
         if parts[partition] != Part::NotStarted {
             let error = Error::new(ErrorClass::Arg, format!("partition {partition} is already marked ready"));
@@ -192,7 +194,7 @@ pub struct PartitionedReceive {
     source: i32,
     tag: i32,
     partitions: usize,
-    state: Mutex<Receiving>,
+    state: BiasedLock<Receiving>,
 }
 
 impl PartitionedReceive {
@@ -203,7 +205,7 @@ impl PartitionedReceive {
         let room = unsafe { Buffer::contiguous(bytes.as_mut_ptr(), bytes.len()) };
         let awaited =
             Some(AwaitedOffer { request: comm.channel(Traffic::Partitioned).irecv(&room, source, tag)?, bytes });
-        let state = Mutex::new(Receiving { awaited, paired: None, is_posted: false, round: Round::new(data) });
+        let state = BiasedLock::new(Receiving { awaited, paired: None, is_posted: false, round: Round::new(data) });
         Ok(Arc::new(PartitionedReceive { comm: comm.clone(), source, tag, partitions, state }))
     }
 
@@ -212,13 +214,13 @@ impl PartitionedReceive {
         if self.source == PROC_NULL {
             return self.comm.irecv(&Buffer::EMPTY, PROC_NULL, self.tag);
         }
-        lock(&self.state).is_posted = false;
+        self.state.lock().is_posted = false;
         let this = self.clone();
         spawn(self.comm.engine(), move || this.poll())
     }
 
     fn poll(&self) -> Result<Option<Status>> {
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state.lock();
         let Some(offer) = self.post(state)? else { return Ok(None) };
         if !state.round.is_over(self.comm.engine(), |flat, part| unpack(flat, offer.bytes_of(part)))? {
             return Ok(None);
@@ -267,7 +269,7 @@ impl PartitionedReceive {
     }
 
     fn is_complete(&self, partition: usize) -> Result<bool> {
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state.lock();
         let Some(offer) = self.post(state)? else { return Ok(false) };
         let (size, theirs) = match state.round.flat.data.len() / self.partitions {
             // Empty partitions arrive with the sender's partitions at the same fraction of the whole.
@@ -295,7 +297,7 @@ fn unpack(flat: &Flat, bytes: Range<usize>) {
 /// A receive that is freed unused still takes its offer, so that the next one pairs with the next send.
 impl Drop for PartitionedReceive {
     fn drop(&mut self) {
-        let Some(awaited) = lock(&self.state).awaited.take() else { return };
+        let Some(awaited) = self.state.lock().awaited.take() else { return };
         let (engine, comm) = (self.comm.engine(), self.comm.clone());
         let task = spawn(engine, move || {
             // Naming the whole value moves its bytes into the task too.

@@ -36,7 +36,7 @@ impl Messaging {
         peer: Peer,
         at: Address,
         tag: i32,
-        buffer: &Buffer,
+        (buffer, shortest): (&Buffer, usize),
         spins: u32,
     ) -> Option<(i32, usize)> {
         let Messaging { network, protocol } = self;
@@ -54,7 +54,7 @@ impl Messaging {
             #[inline(always)]
             |Frame { header, payload }| {
                 let matches = header.kind == wire::AGAIN && (header.word as i32 == tag || tag == ANY_TAG);
-                if !matches || payload.len() > buffer.len() {
+                if !matches || !(shortest..=buffer.len()).contains(&payload.len()) {
                     return None;
                 }
                 buffer.unpack_shared(0, payload);
@@ -156,8 +156,7 @@ impl Protocol {
     fn accept_whole(&mut self, peer: Peer, tag: i32, data: &[u8]) -> Flow {
         let (channel, source) = self.origin(peer);
         let Some((index, flow)) = self.take_receive(channel, Key::new(source, tag)) else {
-            self.keep_whole(peer, channel, source, tag, data);
-            return Flow::Continue;
+            return self.keep_whole(peer, channel, source, tag, data);
         };
         let slot = &mut self.requests[index];
         slot.status = Status { source, tag, bytes: data.len(), cancelled: false };
@@ -172,13 +171,16 @@ impl Protocol {
     }
 
     #[inline(never)]
-    fn keep_whole(&mut self, peer: Peer, channel: u32, source: i32, tag: i32, data: &[u8]) {
+    fn keep_whole(&mut self, peer: Peer, channel: u32, source: i32, tag: i32, data: &[u8]) -> Flow {
+        // A probe has then found its message, and a receiver that keeps up takes the next ones straight from the queue.
+        let flow = if self.mailroom.at(channel).unexpected.is_empty() { Flow::Enough } else { Flow::Continue };
         let status = Status { source, tag, bytes: data.len(), cancelled: false };
         let index = self.keep(peer, channel, status, data.len());
         let slot = &mut self.requests[index];
         slot.begin_message(peer, status, data.len(), NO_SLOT);
         slot.moved = data.len();
         slot.copy.extend_from_slice(data);
+        flow
     }
 
     fn accept_first(&mut self, peer: Peer, tag: i32, Announcement { envelope, length, eager }: Announcement) {

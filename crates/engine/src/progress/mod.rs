@@ -2,6 +2,7 @@
 //!
 //! Any waiting call, and the service thread, can advance any operation. Futures are polled with no lock held.
 
+mod errand;
 mod idle;
 mod lock;
 mod pending;
@@ -11,6 +12,7 @@ mod tasks;
 use std::pin::pin;
 use std::task::{self, Poll, Waker};
 
+pub(crate) use errand::{Errand, SHORTEST_OVERLAPPED};
 use idle::Idle;
 pub(crate) use idle::Patience;
 pub use lock::BiasedLock;
@@ -31,6 +33,9 @@ impl Engine {
     /// One turn of the progress loop. Returns whether anything happened.
     #[inline(never)]
     pub(crate) fn advance(&self, runner: Runner) -> bool {
+        if runner == Runner::ProgramThread {
+            self.errand.withdraw();
+        }
         let mut state = self.state.lock();
         let moved = state.messaging.advance();
         if state.tasks.is_empty() {
@@ -121,8 +126,9 @@ impl Engine {
     fn urge_peers(&self) {
         let Some(node) = self.node() else { return };
         let peers = self.state.lock().messaging.awaited_peers();
-        let others = peers.into_iter().filter_map(|peer| node.seat_of(peer)).filter(|&seat| seat != node.own_seat());
-        others.for_each(|seat| node.urge(seat));
+        let seats =
+            peers.into_iter().filter_map(|peer| node.seat_of(peer)).chain(self.desks.take_missed(node.peers().len()));
+        seats.filter(|&seat| seat != node.own_seat()).for_each(|seat| node.urge(seat));
     }
 
     /// Has a process make progress even if its program is computing. This costs it a thread switch.
@@ -205,6 +211,7 @@ impl Engine {
     #[inline(never)]
     fn await_end(&self, index: u32) {
         let is_over = |state: &State| matches!(state.messaging.requests[index].stage, Stage::Done | Stage::Free);
+        self.errand.withdraw();
         let mut state = self.state.lock();
         if state.tasks.is_empty() {
             for _ in 0..=self.spins_under_lock() {

@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use volley_transport::Peer;
 use volley_transport::Transport;
 use volley_transport::shm::{Node, Visit};
 use volley_transport::tcp::{Duty, Post, Watch};
@@ -82,6 +83,9 @@ fn receive_visitor(engine: &Engine, node: &Node) -> io::Result<()> {
             node.urge(node.own_seat());
         }
     }
+    if !engine.run_errand(LONGEST_STINT) {
+        node.interrupt_service();
+    }
     Ok(())
 }
 
@@ -107,9 +111,9 @@ fn do_next_duty(engine: &Engine, node: &Node, watch: &Watch, post: &mut Post<'_>
 fn advance_until_quiet(engine: &Engine, linger: Duration, is_wanted: impl Fn() -> bool) -> bool {
     let mut last_event = None;
     while is_wanted() {
-        if engine.advance(Runner::AnyThread) {
+        if engine.advance_in_background() {
             last_event = Some(Instant::now());
-        } else if last_event.is_some_and(|time| time.elapsed() < linger) {
+        } else if last_event.is_some_and(|time| time.elapsed() < linger) && engine.expects_more() {
             // To yield would give the computing program a whole time slice, during which no call could wake us.
             if engine.patience.yields_at_once() { thread::yield_now() } else { std::hint::spin_loop() }
         } else {
@@ -120,6 +124,18 @@ fn advance_until_quiet(engine: &Engine, linger: Duration, is_wanted: impl Fn() -
 }
 
 impl Engine {
+    /// Whether a peer may soon need this process again. If not, to linger would only take time from the program.
+    fn expects_more(&self) -> bool {
+        let state = &mut *self.state.lock();
+        !state.tasks.is_empty() || state.messaging.hosts_windows() || !state.messaging.is_settled(Peer(0))
+    }
+
+    /// One turn of the service thread's. Returns whether anything happened, in a collective's desks too.
+    pub(super) fn advance_in_background(&self) -> bool {
+        let steps = self.desks.steps_made();
+        self.advance(Runner::AnyThread) || self.desks.steps_made() != steps
+    }
+
     /// Runs something that may block for long on another thread, while this one goes on serving its peers.
     pub(crate) fn while_progressing<T: Send>(&self, action: impl FnOnce() -> T + Send) -> Result<T> {
         let (sender, receiver) = mpsc::channel();

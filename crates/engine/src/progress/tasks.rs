@@ -65,6 +65,20 @@ impl Engine {
         Ok(request)
     }
 
+    /// Leaves even the first poll to the progress loop, so that a long operation does not run within its start.
+    pub(crate) fn defer(
+        &self,
+        owner: u32,
+        future: impl Future<Output = Result<Status>> + Send + 'static,
+    ) -> Result<Request> {
+        let (request, mut state) = (self.open_request(owner)?, self.state.lock());
+        let slot = state.messaging.requests.find(request)?;
+        state.tasks.waiting.push_back(Task { future: Box::pin(future), runner: Runner::AnyThread, slot });
+        drop(state);
+        self.wake_waiters();
+        Ok(request)
+    }
+
     /// A request that ends by [`complete`](Self::complete).
     pub fn open_request(&self, owner: u32) -> Result<Request> {
         let requests = &mut self.state.lock().messaging.requests;

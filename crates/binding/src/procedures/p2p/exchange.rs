@@ -15,7 +15,7 @@ pub fn sendrecv(
     comm: &Comm,
     launch: Launch,
 ) -> Result {
-    let sent = comm.inner.isend(&sendbuf, dest.0, sendtag.0, Mode::Standard)?;
+    let sent = comm.inner.isend_awaited(&sendbuf, dest.0, sendtag.0, Mode::Standard)?;
     receive_beside(sent, &recvbuf, source, recvtag, comm, launch)
 }
 pub use self::sendrecv as isendrecv;
@@ -29,7 +29,7 @@ pub fn sendrecv_replace(
     comm: &Comm,
     launch: Launch,
 ) -> Result {
-    let sent = comm.inner.isend(&buf, dest.0, sendtag.0, Mode::Copied)?;
+    let sent = comm.inner.isend_awaited(&buf, dest.0, sendtag.0, Mode::Copied)?;
     receive_beside(sent, &buf, source, recvtag, comm, launch)
 }
 pub use self::sendrecv_replace as isendrecv_replace;

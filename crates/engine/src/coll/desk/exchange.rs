@@ -36,19 +36,8 @@ pub async fn allgather(desk: &Desk, signature: Signature, own: Option<&Buffer>, 
 pub async fn alltoall(desk: &Desk, signature: Signature, sent: Option<&Blocks>, received: &Blocks) -> Result<()> {
     let own = sent.map(|sent| sent.get(desk.rank));
     let sent = sent.unwrap_or(received);
-    let first = sent.get(desk.others().next().unwrap_or(0));
-    let fill = |post: Span, bytes: Range<usize>| {
-        if let Some((above, below)) =
-            sent.joined(desk.rank + 1..desk.size, &bytes).zip(sent.joined(0..desk.rank, &bytes))
-        {
-            let (front, back) = post.split(above.len());
-            front.pack_shared(&above.into(), 0);
-            return back.pack_shared(&below.into(), 0);
-        }
-        for (member, place) in desk.others().zip(0..) {
-            post.block(place, bytes.len()).pack_shared(&sent.get(member), bytes.start);
-        }
-    };
+    let first = sent.get(desk.first_other());
+    let fill = |post: Span, bytes: Range<usize>| desk.deal(post, sent, bytes);
     exchange(desk, signature, (own.as_ref(), received), (&first, desk.size - 1), fill).await
 }
 

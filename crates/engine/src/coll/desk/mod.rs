@@ -9,12 +9,15 @@ mod model;
 mod one_to_all;
 mod pieces;
 mod pool;
+mod reduce_scatter;
+mod rooted;
 pub(super) mod short;
 mod sitting;
 mod sliced_reduce;
 mod slots;
 mod whole_reduce;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -22,6 +25,8 @@ pub(super) use exchange::{allgather, alltoall, barrier};
 pub(super) use one_to_all::bcast;
 use pool::{CELL, SLOTS, Surface, WORLD_DESKS};
 pub(crate) use pool::{COMMONS_SIZE, Pool};
+pub(super) use reduce_scatter::reduce_scatter;
+pub(super) use rooted::{Part, gather, scatter};
 use volley_transport::shm::Bell;
 
 use super::signature::Signature;
@@ -49,6 +54,8 @@ pub struct Desk {
     rank: u32,
     size: u32,
     crowded: bool,
+    /// Whether its operations are nonblocking, so that a member may have started one and left.
+    is_in_background: bool,
     ranks_in_comm: Box<[u32]>,
     group: Group,
     /// Keeps the memory mapped.
@@ -95,6 +102,7 @@ impl Desk {
             rank: team.rank,
             size: team.size,
             crowded: engine.job().crowded(),
+            is_in_background: !team.is_blocking(),
             ranks_in_comm,
             group: comm.group().clone(),
             engine,
@@ -106,6 +114,40 @@ impl Desk {
     fn others(&self) -> impl Iterator<Item = u32> + use<> {
         let (rank, size) = (self.rank, self.size);
         (rank + 1..rank + size).map(move |member| if member < size { member } else { member - size })
+    }
+
+    #[inline(always)]
+    fn first_other(&self) -> u32 {
+        self.others().next().unwrap_or(0)
+    }
+
+    /// This member's place among the [`others`](Self::others) of `member`.
+    #[inline(always)]
+    fn place_with(&self, member: u32) -> u32 {
+        (if self.rank > member { self.rank } else { self.rank + self.size }) - member - 1
+    }
+
+    /// Fills a post with some bytes of each other member's block.
+    #[inline(always)]
+    fn deal(&self, post: Span, blocks: &Blocks, bytes: Range<usize>) {
+        let joined = blocks.joined(self.rank + 1..self.size, &bytes).zip(blocks.joined(0..self.rank, &bytes));
+        if let Some((above, below)) = joined {
+            let (front, back) = post.split(above.len());
+            front.pack_shared(&above.into(), 0);
+            return back.pack_shared(&below.into(), 0);
+        }
+        for (member, place) in self.others().zip(0..) {
+            post.block(place, bytes.len()).pack_shared(&blocks.get(member), bytes.start);
+        }
+    }
+
+    /// Notes an awaited member, whose service thread is called on if the wait grows long.
+    #[inline(always)]
+    fn miss(&self, member: impl FnOnce() -> u32) {
+        if self.is_in_background {
+            let process = self.group.process(self.ranks_in_comm[member() as usize]);
+            self.engine.seat_of(process).inspect(|&seat| self.engine.desks.miss(seat));
+        }
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ use crate::coll::signature::Signature;
 
 #[inline(always)]
 pub async fn bcast(desk: &Desk, signature: Signature, data: &Buffer, root: u32) -> Result<()> {
-    let pieces = Pieces::one_way(desk, data.len(), 1);
+    let pieces = Pieces::one_way(desk, data.len(), 1, 1);
     let sitting = Sitting::new(desk, signature.with_data(data.len(), None), pieces.count);
     for step in 0..pieces.count {
         sitting.leave_before(step);

@@ -33,13 +33,13 @@ impl Pieces {
 
     /// For members that either write or read.
     #[inline(always)]
-    pub fn one_way(desk: &Desk, len: usize, unit: usize) -> Self {
+    pub fn one_way(desk: &Desk, len: usize, unit: usize, per_post: u32) -> Self {
         // Ranks that share cores do not work at the same time.
         if len <= NEVER_CUT || desk.crowded {
-            return Pieces::for_all(len, unit, 1);
+            return Pieces::for_all(len, unit, per_post);
         }
         // Readers idle while the first piece is written, and each piece has its cost: the sum is least at the root.
-        Pieces::of_at_most(len.saturating_mul(STEP_COST).isqrt().min(LONGEST), len, unit)
+        Pieces::of_at_most(len.saturating_mul(STEP_COST).isqrt().min(LONGEST).min(CELL / per_post as usize), len, unit)
     }
 
     /// The pieces are about equal, and begin cache lines if the unit allows it.

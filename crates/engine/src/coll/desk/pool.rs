@@ -94,6 +94,11 @@ impl Surface {
         self.top.word(FIRST_SLOT + slot * SLOT + HEADER)
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, slot: usize) {
+        self.top.prefetch_for_reading(offset_of(Word::Step(slot)));
+    }
+
     /// Says that one member will never look at this desk again.
     pub fn release(&self) {
         // ORDERING(released): pairs with the Acquire in `Pool::take`, so our reads precede the wiping.
@@ -143,12 +148,34 @@ fn commons_of(engine: &Engine, owner: Process) -> Option<Region> {
 pub struct Pool {
     /// For each desk, how many members must release it.
     users: Mutex<[u32; DESKS]>,
+    /// Grows, roughly, as operations of several steps go on.
+    steps: AtomicU64,
+    /// A bit for each seat, modulo 64, that a nonblocking operation has waited for. A lost bit is set again by the next poll.
+    missed: AtomicU64,
     /// The commons of all simulated ranks.
     #[cfg(test)]
     pub simulated: std::sync::OnceLock<Region>,
 }
 
 impl Pool {
+    pub fn steps_made(&self) -> u64 {
+        self.steps.load(Relaxed)
+    }
+
+    pub(super) fn miss(&self, seat: usize) {
+        self.missed.store(self.missed.load(Relaxed) | 1 << (seat % 64), Relaxed);
+    }
+
+    /// The seats, among so many, that may have been waited for since the last call.
+    pub fn take_missed(&self, seats: usize) -> impl Iterator<Item = usize> + use<> {
+        let missed = self.missed.swap(0, Relaxed);
+        (0..if missed == 0 { 0 } else { seats }).filter(move |seat| missed >> (seat % 64) & 1 != 0)
+    }
+
+    pub(super) fn count_step(&self) {
+        self.steps.store(self.steps_made() + 1, Relaxed);
+    }
+
     /// The number of a blank desk, which is free again when `users` members have released it.
     pub fn take(&self, engine: &Engine, users: u32) -> Option<u32> {
         let mut all = self.users.lock().unwrap_or_else(PoisonError::into_inner);

@@ -48,6 +48,7 @@ pub fn bcast(desk: &Desk, signature: Signature, data: Span, root: u32) -> Option
         post(desk, &sitting, data);
         return Some(Ok(()));
     }
+    sitting.look_ahead(once(root));
     let arrival = desk.engine.block_on(sitting.arrival(0, once(root)));
     if arrival.is_ok() {
         sitting.root_is_here();
@@ -73,6 +74,9 @@ pub fn reduce(
         post(desk, &sitting, input);
     }
     let Some(output) = output else { return Some(Ok(())) };
+    if root.is_some() {
+        sitting.look_ahead(desk.others());
+    }
     if let Err(error) = await_all(desk, &sitting) {
         return Some(Err(error));
     }

@@ -20,6 +20,7 @@ use crate::{Error, ErrorClass, Result};
 const SPINS: u32 = 32;
 /// Looking for a disagreement takes a cache line from the awaited member, so it is left to long waits.
 const POLLS_BEFORE_DOUBT: u32 = 256;
+const OPERATIONS_AHEAD: u64 = 3;
 
 /// Dropping it leaves all of the operation's steps, so an error on one rank holds up no other.
 pub struct Sitting<'a> {
@@ -48,7 +49,14 @@ impl<'a> Sitting<'a> {
     pub fn room(&self, step: u64) -> impl Future<Output = ()> {
         poll_fn(
             #[inline(always)]
-            move |_| if self.desk.slots.has_room(self.start + step) { Poll::Ready(()) } else { Poll::Pending },
+            move |_| {
+                if self.desk.slots.has_room(self.start + step) {
+                    Poll::Ready(())
+                } else {
+                    self.desk.miss(|| self.desk.slots.laggard());
+                    Poll::Pending
+                }
+            },
         )
     }
 
@@ -119,6 +127,15 @@ impl<'a> Sitting<'a> {
         }
     }
 
+    /// Asks for the posts of the next operations. Members that only post run ahead, and so may have made them already.
+    #[inline(always)]
+    pub fn look_ahead(&self, members: impl Iterator<Item = u32>) {
+        for member in members {
+            let surface = &self.desk.slots.members()[member as usize];
+            (1..=OPERATIONS_AHEAD).for_each(|ahead| surface.prefetch(Slots::slot_of(self.start + ahead * ROUND)));
+        }
+    }
+
     /// The `len` bytes of a post that has arrived, or of this member's own. Use them only until leaving the step.
     #[inline(always)]
     pub fn read(&self, member: u32, step: u64, len: usize) -> Span<'a> {
@@ -152,6 +169,7 @@ impl<'a> Sitting<'a> {
     pub fn leave_before(&self, step: u64) {
         if step > 0 {
             self.desk.slots.leave(self.start + step);
+            self.desk.engine.desks.count_step();
             self.ring();
         }
     }
@@ -165,6 +183,7 @@ impl<'a> Sitting<'a> {
     fn keep_waiting(&self, member: u32, step: u64, polls: u32) -> Poll<Result<()>> {
         let slots = &self.desk.slots;
         self.desk.engine.note_awaited(|| self.desk.group.process(self.desk.ranks_in_comm[member as usize]), step);
+        self.desk.miss(|| member);
         let is_falling_asleep = self.desk.engine.bell.is_some_and(Bell::is_set);
         if polls < POLLS_BEFORE_DOUBT && !is_falling_asleep {
             return Poll::Pending;

@@ -88,6 +88,14 @@ impl<W: Words + Clone, const SLOTS: usize> Slots<W, SLOTS> {
         self.floor.load(Relaxed)
     }
 
+    /// A member that has left the fewest steps.
+    pub fn laggard(&self) -> u32 {
+        (0..)
+            .zip(&self.members)
+            .min_by_key(|(_, words)| words.load(Word::Mark, Relaxed))
+            .map_or(0, |(member, _)| member)
+    }
+
     /// Notes what spares a look at the marks: a member that posts in an operation has left all before its start.
     #[inline(always)]
     pub fn all_have_reached(&self, step: u64) {

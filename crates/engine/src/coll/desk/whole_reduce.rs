@@ -22,7 +22,7 @@ pub async fn reduce(
     root: Option<u32>,
 ) -> Result<()> {
     let pieces = match root {
-        Some(_) => Pieces::one_way(desk, input.len(), reduction.unit()),
+        Some(_) => Pieces::one_way(desk, input.len(), reduction.unit(), 1),
         None => Pieces::for_all(input.len(), reduction.unit(), 1),
     };
     let sitting = Sitting::new(desk, signature, pieces.count);

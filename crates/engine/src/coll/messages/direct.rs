@@ -23,15 +23,20 @@ pub async fn exchange(
     // Both groups of an intercommunicator must count the same steps.
     let places = team.size.max(team.outsiders.unwrap_or(0));
     let is_member = team.outsiders.is_none();
-    let peer = |place: u32| Some(place % places).filter(|&peer| peer < team.size && !(is_member && peer == team.rank));
+    let wrap = |place: u32| if place < places { place } else { place - places };
+    let peer = |place: u32| Some(wrap(place)).filter(|&peer| peer < team.size && !(is_member && peer == team.rank));
     for first in (0..places).step_by(WINDOW as usize) {
         let (mut arrivals, mut sendings) = (SmallVec::<[_; 3]>::new(), SmallVec::<[_; 3]>::new());
         let steps = first..places.min(first + WINDOW);
         for to in steps.clone().filter_map(|step| peer(team.rank + step)) {
-            sendings.extend(sent(to).map(|data| team.sending(to, data)).transpose()?);
+            if let Some(data) = sent(to) {
+                sendings.push(if received(to).is_some() { team.trading(to, data) } else { team.sending(to, data) }?);
+            }
         }
         for from in steps.filter_map(|step| peer(team.rank + places - step)) {
-            arrivals.extend(received(from).map(|data| team.receiving(from, data)).transpose()?);
+            if let Some(data) = received(from) {
+                arrivals.push(team.receiving(from, data)?);
+            }
         }
         // The other transfers end even if a size is wrong, so that no peer is left waiting for this rank.
         let own = (is_member && first == 0).then(|| sent(team.rank).zip(received(team.rank))).flatten();
@@ -53,12 +58,13 @@ pub async fn exchange(
 /// Trades with a topology's neighbours.
 pub async fn with_neighbors(team: Team<'_>, neighbors: &Neighbors, sent: &Blocks, received: &Blocks) -> Result<()> {
     let Neighbors { sources, destinations, .. } = neighbors;
-    let sendings = neighbors.send_order().filter(|&edge| destinations[edge] != PROC_NULL);
-    let sendings = sendings.map(|edge| team.sending(destinations[edge] as u32, sent.get(edge as u32)));
-    let mut sendings = sendings.collect::<Result<SmallVec<[_; 6]>>>()?;
-    let arrivals = sources.iter().zip(0..).filter(|&(&source, _)| source != PROC_NULL);
-    let arrivals = arrivals.map(|(&source, edge)| team.receiving(source as u32, received.get(edge)));
-    let mut arrivals = arrivals.collect::<Result<SmallVec<[_; 6]>>>()?;
+    let (mut arrivals, mut sendings) = (SmallVec::<[_; 6]>::new(), SmallVec::<[_; 6]>::new());
+    for edge in neighbors.send_order().filter(|&edge| destinations[edge] != PROC_NULL) {
+        sendings.push(team.trading(destinations[edge] as u32, sent.get(edge as u32))?);
+    }
+    for (&source, edge) in sources.iter().zip(0..).filter(|&(&source, _)| source != PROC_NULL) {
+        arrivals.push(team.receiving(source as u32, received.get(edge))?);
+    }
     for arrival in &mut arrivals {
         arrival.await?;
     }

@@ -31,6 +31,9 @@ const MESSAGE_COST: usize = 8 << 10;
 /// Blocks up to this length are worth forwarding through other ranks, to save messages.
 const SHORT_BLOCK: usize = MESSAGE_COST / 8;
 
+/// Bounds the memory for operands that have arrived. A round costs little beside so many bytes.
+const LONGEST_PIECE: usize = 128 * MESSAGE_COST;
+
 /// Whether cutting the data into a piece for each rank saves more bytes than its further rounds cost.
 fn is_long(team: Team, len: usize) -> bool {
     len >= 4 * MESSAGE_COST && len >= team.size as usize * 64
@@ -159,7 +162,7 @@ pub(super) async fn allreduce(team: Team<'_>, reduction: &Reduction, input: Span
     }
 }
 
-/// Rank r gets the bytes from `bounds[r]` to `bounds[r + 1]`. `output` may be the start of `input`.
+/// Rank r gets the bytes from `bounds[r]` to `bounds[r + 1]`. `output` may be the first block, if all are equal.
 pub(super) async fn reduce_scatter(
     team: Team<'_>,
     reduction: &Reduction,
@@ -168,8 +171,14 @@ pub(super) async fn reduce_scatter(
     output: Span<'_>,
 ) -> Result<()> {
     if team.size > 1 && (team.is_flat() || input.len() * team.distances().count() > team.size as usize * MESSAGE_COST) {
-        let block = |to: u32| Some(input.part(bounds[to as usize]..bounds[to as usize + 1]));
-        return direct_reduce::reduce(team, reduction, block, Some(output)).await;
+        let block = |to: u32| input.part(bounds[to as usize]..bounds[to as usize + 1]);
+        let longest = (0..team.size).map(|to| block(to).len()).max().unwrap_or(0);
+        let size = reduction.piece_len(longest, LONGEST_PIECE);
+        for start in (0..longest.max(1)).step_by(size.max(1)) {
+            let piece = |to| Some(block(to).clipped(start..start + size));
+            direct_reduce::reduce(team, reduction, piece, Some(output.clipped(start..start + size))).await?;
+        }
+        return Ok(());
     }
     let whole = Scratch::new(if team.rank == 0 { input.len() } else { 0 })?;
     reduce(team, reduction, input, (team.rank == 0).then_some(whole.span()), 0).await?;

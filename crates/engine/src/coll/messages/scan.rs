@@ -1,12 +1,15 @@
 //! Prefix reductions. In each round a rank passes its sum on, twice as far as before, and puts the sum that it gets
-//! to the left of its own.
+//! to the left of its own. Long data goes piece by piece, so that one rank combines while the other sends.
 //!
-//! Cost: ceil(log p)(alpha + n beta + n gamma); twice the gamma if exclusive. Scratch: n, or 2n if exclusive.
+//! Cost: ceil(log p)(alpha + n beta + n gamma); twice the gamma if exclusive. Scratch: two pieces.
 
 use crate::Result;
 use crate::coll::Reduction;
 use crate::coll::span::{Scratch, Span};
 use crate::coll::team::Team;
+
+/// As much as a send hands over without waiting for its receiver.
+const PIECE: usize = 64 << 10;
 
 /// `output` may be `input`. An exclusive scan does not touch it on rank 0.
 pub async fn scan(
@@ -16,27 +19,40 @@ pub async fn scan(
     output: Span<'_>,
     is_exclusive: bool,
 ) -> Result<()> {
-    let scratch = Scratch::new(input.len() * if is_exclusive { 2 } else { 1 })?;
-    let (incoming, rest) = scratch.span().split(input.len());
-    let sum = if is_exclusive { rest } else { output };
-    sum.copy_from(input);
-    for distance in team.distances() {
-        let sending =
-            (team.rank + distance < team.size).then(|| team.sending(team.rank + distance, sum)).transpose()?;
-        let source = team.rank.checked_sub(distance);
-        if let Some(source) = source {
-            team.receive(source, incoming).await?;
-        }
-        if let Some(sending) = sending {
-            sending.await?;
-        }
-        if source.is_some() {
-            reduction.apply(incoming, sum, sum)?;
+    let size = reduction.piece_len(input.len(), PIECE);
+    // What the rank before sends is the first sum of an exclusive scan, and an inclusive one combines it where it lies.
+    let is_apart = input.address() != output.address();
+    let needs_scratch = team.rank > 1 || team.rank == 1 && (!is_apart || is_exclusive && team.size > 3);
+    let scratch = Scratch::new(if needs_scratch { 2 * size } else { 0 })?;
+    for start in (0..input.len().max(1)).step_by(size.max(1)) {
+        let (input, output) = (input.clipped(start..start + size), output.clipped(start..start + size));
+        let room = |index| scratch.span().block(index, input.len());
+        let mut sum = input;
+        for distance in team.distances() {
+            let to = Some(team.rank + distance).filter(|&to| to < team.size);
+            let sending = to.map(|to| team.sending(to, sum)).transpose()?;
+            let mut incoming = None;
+            if let Some(source) = team.rank.checked_sub(distance) {
+                let place = *incoming.insert(if distance == 1 && is_apart { output } else { room(0) });
+                team.receive(source, place).await?;
+            }
+            if let Some(sending) = sending {
+                sending.await?;
+            }
+            let Some(incoming) = incoming else { continue };
+            if !is_exclusive || team.rank + 2 * distance < team.size {
+                let longer = if is_exclusive { room(1) } else { output };
+                reduction.apply(incoming, sum, longer)?;
+                sum = longer;
+            }
             if is_exclusive && distance == 1 {
                 output.copy_from(incoming);
             } else if is_exclusive {
                 reduction.apply(incoming, output, output)?;
             }
+        }
+        if team.rank == 0 && !is_exclusive {
+            output.copy_from(input);
         }
     }
     Ok(())

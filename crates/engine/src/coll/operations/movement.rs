@@ -4,7 +4,7 @@ use volley_datatype::Buffer;
 
 use super::boxed;
 use crate::coll::call::Call;
-use crate::coll::desk::Desk;
+use crate::coll::desk::{Desk, Part};
 use crate::coll::signature::{Kind, Signature};
 use crate::coll::span::Span;
 use crate::coll::{Blocks, Operation, across, desk, messages, tiered};
@@ -42,6 +42,10 @@ impl Operation for Bcast {
         Kind::Bcast
     }
 
+    fn size(&self) -> usize {
+        self.data.len()
+    }
+
     #[inline(always)]
     fn short_cut(&self, desk: &Desk, signature: Signature) -> Option<Result<()>> {
         desk::short::bcast(desk, signature, Span::of(&self.data)?, self.root as u32)
@@ -70,9 +74,20 @@ pub struct Gather {
     pub is_even: bool,
 }
 
+impl Gather {
+    #[inline(always)]
+    fn part(&self) -> Option<Part<'_>> {
+        self.all.as_ref().map(|all| Part::Root(self.own.as_ref(), all)).or(self.own.as_ref().map(Part::Other))
+    }
+}
+
 impl Operation for Gather {
     fn kind(&self) -> Kind {
         if self.is_even { Kind::Gather } else { Kind::Gatherv }
+    }
+
+    fn size(&self) -> usize {
+        self.own.as_ref().map(Buffer::len).max(self.all.as_ref().map(Blocks::longest)).unwrap_or(0)
     }
 
     fn root(&self) -> i32 {
@@ -83,7 +98,11 @@ impl Operation for Gather {
         if self.root == PROC_NULL {
             return Ok(());
         }
-        messages::gather(call.peers(), self.own.as_ref(), self.all.as_ref(), self.root as u32, self.is_even).await
+        let Gather { own, all, root, is_even } = self;
+        match call.seek_sole_desk().await?.zip(self.part()) {
+            Some((desk, part)) => desk::gather(desk, call.signature, part).await,
+            None => messages::gather(call.peers(), own.as_ref(), all.as_ref(), *root as u32, *is_even).await,
+        }
     }
 }
 
@@ -95,6 +114,10 @@ impl Operation for Scatter {
         if self.0.is_even { Kind::Scatter } else { Kind::Scatterv }
     }
 
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
     fn root(&self) -> i32 {
         self.0.root
     }
@@ -104,7 +127,10 @@ impl Operation for Scatter {
         if *root == PROC_NULL {
             return Ok(());
         }
-        messages::scatter(call.peers(), own.as_ref(), all.as_ref(), *root as u32, *is_even).await
+        match call.seek_sole_desk().await?.zip(self.0.part()) {
+            Some((desk, part)) => desk::scatter(desk, call.signature, part, *root as u32).await,
+            None => messages::scatter(call.peers(), own.as_ref(), all.as_ref(), *root as u32, *is_even).await,
+        }
     }
 }
 
@@ -120,8 +146,12 @@ impl Operation for Allgather {
         if self.is_even { Kind::Allgather } else { Kind::Allgatherv }
     }
 
+    fn size(&self) -> usize {
+        self.all.longest()
+    }
+
     async fn run(&self, call: &Call<'_>) -> Result<()> {
-        match if let Some(desk) = call.sole_desk() { Some(desk) } else { call.seek_sole_desk().await? } {
+        match call.seek_sole_desk().await? {
             Some(desk) => desk::allgather(desk, call.signature, self.own.as_ref(), &self.all).await,
             None => boxed(|| messages::allgather(call.peers(), self.own.as_ref(), &self.all)).await,
         }
@@ -140,9 +170,13 @@ impl Operation for Alltoall {
         if self.is_even { Kind::Alltoall } else { Kind::Alltoallv }
     }
 
+    fn size(&self) -> usize {
+        self.received.longest()
+    }
+
     async fn run(&self, call: &Call<'_>) -> Result<()> {
         let (sent, received) = (self.sent.as_ref(), &self.received);
-        match if let Some(desk) = call.sole_desk() { Some(desk) } else { call.seek_sole_desk().await? } {
+        match call.seek_sole_desk().await? {
             Some(desk) => desk::alltoall(desk, call.signature, sent, received).await,
             None => boxed(|| messages::alltoall(call.peers(), sent, received, self.is_even)).await,
         }
@@ -158,6 +192,10 @@ pub struct NeighborExchange {
 impl Operation for NeighborExchange {
     fn kind(&self) -> Kind {
         Kind::Neighbors
+    }
+
+    fn size(&self) -> usize {
+        self.sent.longest().max(self.received.longest())
     }
 
     async fn run(&self, call: &Call<'_>) -> Result<()> {

@@ -6,7 +6,7 @@ use super::boxed;
 use crate::coll::call::Call;
 use crate::coll::desk::Desk;
 use crate::coll::signature::{Kind, Signature};
-use crate::coll::span::{Packed, Span};
+use crate::coll::span::{Packed, Scratch, Span};
 use crate::coll::{Operation, Reduction, across, desk, messages, tiered};
 use crate::{Result, Runner};
 
@@ -68,6 +68,10 @@ impl Operation for Allreduce {
         self.reduction.runner()
     }
 
+    fn size(&self) -> usize {
+        self.input.len()
+    }
+
     #[inline(always)]
     fn run(&self, call: &Call<'_>) -> impl Future<Output = Result<()>> + Send {
         self.reduce(call, None)
@@ -99,6 +103,10 @@ impl Operation for Reduce {
         self.operands.runner()
     }
 
+    fn size(&self) -> usize {
+        self.operands.size()
+    }
+
     #[inline(always)]
     fn run(&self, call: &Call<'_>) -> impl Future<Output = Result<()>> + Send {
         self.operands.reduce(call, Some(self.root))
@@ -120,14 +128,29 @@ impl Operation for ReduceScatter {
         self.operands.runner()
     }
 
+    fn size(&self) -> usize {
+        self.operands.size()
+    }
+
     async fn run(&self, call: &Call<'_>) -> Result<()> {
         let (packed, reduction) = (self.operands.packed()?, &self.operands.reduction);
         let (input, output) = (packed.0.span(), packed.1.span());
+        let (bounds, signature) = (&self.bounds[..], call.signature);
+        // Working piece by piece in place, uneven blocks would overwrite operands that are still needed.
+        let is_even = || bounds.windows(2).all(|ends| ends[1] - ends[0] == output.len());
+        let copy =
+            (input.address() == output.address() && !is_even()).then(|| Scratch::new(output.len())).transpose()?;
+        let sum = copy.as_ref().map_or(output, Scratch::span);
         if call.comm.is_inter() {
-            across::reduce_scatter(call.comm, call.tag, reduction, (input, output), &self.bounds).await?;
+            boxed(|| across::reduce_scatter(call.comm, call.tag, reduction, (input, sum), bounds)).await?;
+        } else if let Some(desk) = call.seek_sole_desk().await?
+            && let Some(reduction) = desk.adapt(signature, reduction, input.len()).await?
+        {
+            desk::reduce_scatter(desk, signature, &reduction, (input, sum), bounds).await?;
         } else {
-            messages::reduce_scatter(call.team(), reduction, input, &self.bounds, output).await?;
+            boxed(|| messages::reduce_scatter(call.team(), reduction, input, bounds, sum)).await?;
         }
+        output.copy_from(sum);
         packed.1.store();
         Ok(())
     }
@@ -146,6 +169,10 @@ impl Operation for Scan {
 
     fn runner(&self) -> Runner {
         self.operands.runner()
+    }
+
+    fn size(&self) -> usize {
+        self.operands.size()
     }
 
     async fn run(&self, call: &Call<'_>) -> Result<()> {

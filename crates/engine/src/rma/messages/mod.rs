@@ -102,6 +102,10 @@ impl Dispatcher {
         }
     }
 
+    pub fn hosts_windows(&self) -> bool {
+        !self.windows.is_empty()
+    }
+
     pub(super) fn dismiss(&mut self, window: u32) {
         self.windows.remove(&window);
     }
