@@ -17,7 +17,7 @@ mod objects;
 mod prelude;
 mod procedures;
 mod report;
-mod runtime;
+pub mod runtime;
 mod table;
 
 pub use abi::{Abi, CAbi, Limit, Status, Word};

@@ -16,7 +16,7 @@ static ENGINE: OnceLock<volley_engine::Result<Arc<Engine>>> = OnceLock::new();
 static CLIENTS: AtomicU32 = AtomicU32::new(0);
 
 /// Adds a client, and starts the engine if it is the first ever.
-pub fn acquire() -> Result {
+pub fn acquire() -> volley_engine::Result<()> {
     ENGINE.get_or_init(|| Engine::start(JOB.clone())).as_ref().map_err(Clone::clone)?.enter()?;
     // ORDERING(clients): pairs with the load in `require_running`, after which the engine is visible.
     CLIENTS.fetch_add(1, Release);
@@ -30,7 +30,7 @@ pub fn release() {
 }
 
 /// Removes `MPI_COMM_WORLD`, together with its other ranks.
-pub fn release_world(world: &volley_engine::Comm) -> Result {
+pub fn release_world(world: &volley_engine::Comm) -> volley_engine::Result<()> {
     engine().leave_with(world)?;
     CLIENTS.fetch_sub(1, Relaxed);
     Ok(())
@@ -56,7 +56,7 @@ pub fn job() -> &'static Job {
 }
 
 #[inline(always)]
-pub fn require_running() -> Result {
+pub(crate) fn require_running() -> Result {
     // ORDERING(clients): pairs with the addition in `acquire`.
     if CLIENTS.load(Acquire) == 0 { Err(not_running()) } else { Ok(()) }
 }

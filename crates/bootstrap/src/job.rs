@@ -9,7 +9,7 @@ use crate::foreign::{self, Foreign};
 use crate::own::Connection;
 use crate::private::PrivateLauncher;
 use crate::protocol::{Layout, MAX_ADDRESS_BYTES, Question, Reply, Request, TICKET_VARIABLE, Ticket};
-use crate::{Error, JobId, Process, Result, SpawnCommand, failure_status, lock, stdio, topology};
+use crate::{Error, JobId, Process, Result, SpawnCommand, abort_status, lock, stdio, topology};
 
 /// The job that this process belongs to. A process joins once, and keeps the value until it exits.
 pub struct Job {
@@ -221,17 +221,18 @@ impl Job {
     }
 
     /// Ends the whole job with the status `code`, or 1 if that would read as success. The first `message` of the job
-    /// is printed as it is, after this rank's earlier output.
+    /// is printed as it is, after this rank's earlier output. Without a message, the job may succeed.
     pub fn abort(&self, code: i32, message: &str) -> ! {
+        let status = abort_status(code, message);
         stdio::flush();
         match &self.launcher {
             Launcher::Own(launcher) if launcher.tell(&Request::Abort { code, message: message.into() }).is_ok() => {}
             Launcher::None | Launcher::Own(_) => stdio::print_error(message),
             Launcher::Foreign(foreign) => {
                 stdio::print_error(message);
-                foreign.abort(failure_status(code));
+                foreign.abort(status);
             }
         }
-        stdio::exit_now(failure_status(code))
+        stdio::exit_now(status)
     }
 }

@@ -77,6 +77,11 @@ pub fn failure_status(code: i32) -> u8 {
     (code as u8).max(1)
 }
 
+/// The exit status of a job that a rank has ended. One that says nothing may end it as a success.
+pub fn abort_status(code: i32, message: &str) -> u8 {
+    if message.is_empty() { code as u8 } else { failure_status(code) }
+}
+
 pub fn random<const LEN: usize>() -> std::io::Result<[u8; LEN]> {
     let mut bytes = [0; LEN];
     // Requests of up to 256 bytes are never cut short.

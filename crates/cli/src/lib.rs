@@ -22,10 +22,12 @@ const HELP: &str = "\
 Usage: volley COMMAND [ARGUMENTS]
 
   info      List the settings, with their values, origins and meanings
-  mpirun    Start a job (also installed as mpirun and mpiexec)
+  mpirun    Start a job (also installed as mpirun, mpiexec and oshrun)
   mpicc     Compile and link a C program (also installed as mpicc)
   mpicxx    Compile and link a C++ program (also installed as mpicxx and mpic++)
   mpifort   Compile and link a Fortran program (also installed as mpifort, mpif90 and mpif77)
+  oshcc     Compile and link a C program that uses OpenSHMEM (also installed as oshcc)
+  oshc++    Compile and link a C++ program that uses OpenSHMEM (also installed as oshc++)
 ";
 
 /// Runs the tool that the process's arguments name, and gives its exit status. No other thread may have started.
@@ -41,7 +43,7 @@ pub fn main() -> u8 {
 /// Runs the tool of that name, if there is one. Distributions add suffixes, as in `mpirun.volley`.
 fn tool(name: &str, words: &[OsString]) -> Option<Result<()>> {
     match name.split('.').next()? {
-        "mpirun" | "mpiexec" => Some(mpirun(name, words)),
+        "mpirun" | "mpiexec" | "oshrun" => Some(mpirun(name, words)),
         stem => wrapper::Language::of_wrapper(stem).map(|language| wrapper::main(name, language, words)),
     }
 }

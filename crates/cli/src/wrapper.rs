@@ -12,6 +12,7 @@ use crate::failure::{Context, Failure, Result};
 use crate::{locate, modules, print};
 
 const C_LIBRARIES: &[&str] = &["mpi_abi"];
+const OPENSHMEM_LIBRARIES: &[&str] = &["oshmem", "mpi_abi"];
 const FORTRAN: &str = "Fortran";
 const STOPS_BEFORE_LINKING: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 
@@ -48,6 +49,8 @@ impl Language {
                 option: "-fc=",
                 libraries: &["mpifort_abi", "mpi_abi"],
             }),
+            "oshcc" => Some(Self { libraries: OPENSHMEM_LIBRARIES, ..Self::of_wrapper("mpicc")? }),
+            "oshc++" | "oshcxx" => Some(Self { libraries: OPENSHMEM_LIBRARIES, ..Self::of_wrapper("mpicxx")? }),
             _ => None,
         }
     }

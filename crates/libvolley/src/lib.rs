@@ -6,6 +6,8 @@ use volley_abi_mpich::Mpich;
 use volley_abi_openmpi::OpenMpi;
 use volley_abi_standard::Standard;
 use volley_binding::{EntryTable, Handle, Sentinel, Word};
+// It exports the functions that `liboshmem.so` calls.
+use volley_shmem as _;
 
 #[unsafe(export_name = "volley_standard_entries")]
 static STANDARD: EntryTable = EntryTable::of::<Standard>();

@@ -56,11 +56,16 @@ pub fn printed(output: &Output) -> String {
     [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat()
 }
 
+fn is_openshmem(source: &str) -> bool {
+    Path::new(source).iter().any(|part| part == "shmem")
+}
+
 /// Compiles a program, whose path is relative to this crate, into `folder`.
 pub fn compile(prefix: &Path, source: &str, folder: &Path) -> PathBuf {
     let program = folder.join(Path::new(source).file_stem().expect("a file"));
     let flags = ["-O1", "-g", "-Wall", "-Werror", "-pthread", "-Iprograms", source, "-lm", "-o"];
-    succeed(Command::new(prefix.join("bin/mpicc")).args(flags).arg(&program));
+    let wrapper = if is_openshmem(source) { "bin/oshcc" } else { "bin/mpicc" };
+    succeed(Command::new(prefix.join(wrapper)).args(flags).arg(&program));
     program
 }
 
@@ -121,7 +126,7 @@ pub fn check_program(source: &str) {
             succeed(job(ranks).envs(variables));
         }
     }
-    if is_in(&["p2p", "coll", "rma", "io"])
+    if is_in(&["p2p", "coll", "rma", "io", "shmem"])
         && comments("// not over TCP:").next().is_none()
         && let Some(ranks) = ranks.iter().rfind(|&&ranks| ranks != "1")
     {

@@ -8,11 +8,13 @@ use volley_tests::{compile, mpirun, prefix, scratch, succeed};
 
 const GREETING: &str = "Volley, 2 ranks\n";
 
-/// Builds and runs a program of Volley's own, and runs one of Open MPI's.
+/// Builds and runs an MPI and an OpenSHMEM program of Volley's own, and runs one of Open MPI's.
 fn check_tree(tree: &Path, foreign: &Path) {
     for program in [&compile(tree, "fixtures/vendor.c", tree), foreign] {
         assert_eq!(succeed(&mut mpirun(tree, "2", program)), GREETING);
     }
+    let openshmem = compile(tree, "fixtures/shmem/counted.c", tree);
+    succeed(Command::new(tree.join("bin/oshrun")).args(["-n", "2"]).arg(openshmem).env_remove("LD_LIBRARY_PATH"));
 }
 
 /// Installs and removes the package in a system of its own, which has nothing else.

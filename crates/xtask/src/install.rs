@@ -33,12 +33,14 @@ pub struct Built {
     pub library: PathBuf,
     /// The folder of the generated `mpi.h` and `jumps.S`.
     pub generated: PathBuf,
+    /// The folder of the generated `shmem.h` and `oshmem.c`.
+    pub openshmem: PathBuf,
 }
 
 pub fn install(prefix: &Path, profile: &str) -> Result<()> {
     let built = build(profile)?;
     put(&prefix.join("bin/volley"), &read(&built.program)?, 0o755)?;
-    for name in ["mpirun", "mpiexec", "mpicc", "mpicxx", "mpic++"] {
+    for name in ["mpirun", "mpiexec", "mpicc", "mpicxx", "mpic++", "oshcc", "oshc++", "oshrun"] {
         link(&prefix.join("bin").join(name), "volley")?;
     }
     put(&prefix.join("include/mpi.h"), &read(&built.generated.join("mpi.h"))?, 0o644)?;
@@ -55,6 +57,7 @@ pub fn install(prefix: &Path, profile: &str) -> Result<()> {
         shared_library(&built, &lib, names, |cc| cc.arg(format!("-DENTRIES=volley_{abi}_entries")).args(sources))?;
     }
     crate::fortran::install(&built, prefix)?;
+    crate::openshmem::install(&built, prefix)?;
     put(&lib.join("pkgconfig/volley.pc"), pkg_config().as_bytes(), 0o644)?;
     PACKAGE_NAMES.iter().try_for_each(|name| link(&lib.join(format!("pkgconfig/{name}.pc")), "volley.pc"))
 }
@@ -73,6 +76,7 @@ fn build(profile: &str) -> Result<Built> {
         program: find("/executable", &|path| path.ends_with("/volley"))?,
         library: find("/filenames/0", &|path| path.ends_with("/liblibvolley.so"))?,
         generated: find("/out_dir", &|path| path.contains("/build/volley-binding-"))?,
+        openshmem: find("/out_dir", &|path| path.contains("/build/volley-shmem-"))?,
     })
 }
 

@@ -3,6 +3,7 @@
 mod cluster;
 mod fortran;
 mod install;
+mod openshmem;
 mod package;
 
 use std::os::unix::process::CommandExt;

@@ -43,6 +43,7 @@ struct Books {
     counters: Counters,
     report: Option<Report>,
     comms: Registry,
+    on_opening: Option<fn()>,
 }
 
 impl Books {
@@ -87,6 +88,13 @@ impl Monitor<'_> {
         let mut books = self.0.bookkeeper.books.lock();
         books.is_on = on;
         self.0.bookkeeper.is_active.store(on || books.report.is_some(), Relaxed);
+        books.on_opening.take_if(|_| on).inspect(|hook| hook());
+    }
+
+    /// Calls `hook` once, as soon as either book is open. It is for a face that must then stop bypassing the engine.
+    pub fn on_opening(self, hook: fn()) {
+        let mut books = self.0.bookkeeper.books.lock();
+        if self.0.bookkeeper.is_active() { hook() } else { books.on_opening = Some(hook) }
     }
 
     /// Whether a snapshot keeps the library's own messages apart from the program's.

@@ -5,6 +5,7 @@
 mod errand;
 mod idle;
 mod lock;
+mod nap;
 mod pending;
 mod service;
 mod tasks;

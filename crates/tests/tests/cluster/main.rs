@@ -3,6 +3,7 @@
 
 mod faults;
 mod network;
+mod openshmem;
 mod others;
 mod ssh;
 

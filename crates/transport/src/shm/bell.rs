@@ -73,4 +73,14 @@ impl Bell {
             sleep_on(word, state);
         }
     }
+
+    /// Sleeps for at most `time`. A ring that it misses only delays it, so it disturbs nobody with a heavy fence.
+    #[cfg(not(loom))]
+    pub fn nap_unless(self, time: std::time::Duration, has_work: impl FnOnce() -> bool) {
+        let word = self.0.half_word(0);
+        let state = word.fetch_or(ASLEEP, SeqCst) | ASLEEP;
+        if !has_work() {
+            super::primitives::nap_on(word, state, time);
+        }
+    }
 }

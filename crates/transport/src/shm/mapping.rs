@@ -38,7 +38,7 @@ impl Mapping {
     }
 
     /// Keeps the memory out of core dumps, which would otherwise fill in every untouched page.
-    pub(super) fn leave_out_of_dumps(&self) -> io::Result<()> {
+    pub fn leave_out_of_dumps(&self) -> io::Result<()> {
         // SAFETY: the advice changes no contents.
         Ok(unsafe { madvise(self.0.address(0, 0).cast(), self.0.size(), Advice::LinuxDontDump) }?)
     }

@@ -180,6 +180,11 @@ pub(super) fn sleep_on(word: &AtomicU32, expected: u32) {
     let _ = futex::wait(word, futex::Flags::empty(), expected, None);
 }
 
+pub(super) fn nap_on(word: &AtomicU32, expected: u32, time: std::time::Duration) {
+    // Whatever ends it, the caller looks again.
+    let _ = futex::wait(word, futex::Flags::empty(), expected, time.try_into().ok().as_ref());
+}
+
 pub(super) fn wake_all(word: &AtomicU32) {
     futex::wake(word, futex::Flags::empty(), i32::MAX as u32).expect("the word is mapped and aligned");
 }

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use volley_bootstrap::protocol::{Answer, Question, Request, Ticket};
 use volley_bootstrap::topology::format_cpu_list;
-use volley_bootstrap::{JobId, Process, failure_status};
+use volley_bootstrap::{JobId, Process, abort_status};
 
 use super::input::Relay;
 use super::ledger::Ledger;
@@ -160,7 +160,7 @@ impl<'a> Jobs<'a> {
             Deed::Sent(Request::Active(active)) => job.ledger.set_active(rank, active),
             Deed::Sent(Request::Publish(record)) => job.addresses.push((rank, record)),
             Deed::Sent(Request::Abort { code, message }) => {
-                return Err(Failure { status: failure_status(code), message });
+                return Err(Failure { status: abort_status(code, &message), message });
             }
             Deed::Sent(Request::Ask { serial, question }) => {
                 if let Some(answer) = self.consider(process, serial, question)? {

@@ -15,10 +15,15 @@ impl Extents {
     pub fn take(&mut self, len: usize, room: usize, alignment: usize, skew: usize) -> Option<usize> {
         let &(length, first) = self.by_length.range((room, 0)..).next()?;
         let start = first + (alignment + skew - first % alignment) % alignment;
-        self.remove(first..first + length);
-        self.insert(first..start);
-        self.insert(start + len..first + length);
+        self.take_from(first..first + length, start..start + len);
         Some(start)
+    }
+
+    /// Takes a part of `free`, which is one whole free stretch.
+    pub fn take_from(&mut self, free: Range<usize>, part: Range<usize>) {
+        self.remove(free.clone());
+        self.insert(free.start..part.start);
+        self.insert(part.end..free.end);
     }
 
     /// Frees a stretch, and returns the free one that it has become part of.

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use extents::Extents;
+pub use extents::Extents;
 use hashbrown::HashMap;
 use rustix::mm::{Advice, madvise};
 use volley_transport::shm::{LINE, Mapping, Node, ShareKey};
@@ -192,7 +192,11 @@ impl Engine {
         let mut neighbours = lock(&self.heap.neighbours);
         let all = addresses(match neighbours.entry((seat, key)) {
             hashbrown::hash_map::Entry::Occupied(known) => known.into_mut(),
-            hashbrown::hash_map::Entry::Vacant(new) => new.insert(node.fetch(seat, ShareKey(key))?),
+            hashbrown::hash_map::Entry::Vacant(new) => {
+                let mapping = node.fetch(seat, ShareKey(key))?;
+                mapping.leave_out_of_dumps()?;
+                new.insert(mapping)
+            }
         });
         assert!(offset <= all.len() && len <= all.len() - offset, "a place lies outside its segment");
         Ok(NonNull::new(ptr::with_exposed_provenance_mut(all.start + offset)).expect("a mapping is not null"))
