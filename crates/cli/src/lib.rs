@@ -6,6 +6,7 @@ mod locate;
 mod modules;
 mod plan;
 mod redirect;
+mod report;
 mod run;
 mod wrapper;
 

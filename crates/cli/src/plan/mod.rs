@@ -19,6 +19,7 @@ mod share;
 mod slurm;
 mod spellings;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use volley_params::Settings;
@@ -45,6 +46,7 @@ pub struct Plan {
     pub job: Job,
     pub login: Login,
     pub report_bindings: bool,
+    pub reports: Vec<PathBuf>,
     pub output: OutputOptions,
     pub timeout: Option<Duration>,
 }
@@ -56,6 +58,7 @@ impl Plan {
         let programs = resolved.iter().enumerate().map(|(index, resolved)| Program::new(&options, index, resolved));
         let programs = programs.collect::<Result<Vec<_>>>()?;
         let settings = &resolved[0].settings;
+        options.reports.iter().try_for_each(|path| crate::report::check_path(path))?;
         let mut hosts = Hosts::new(&options, &settings.hostfile)?;
         Ok(Self {
             job: Job::new(&options, programs, policy(&options, settings)?, &mut hosts)?,
@@ -64,6 +67,7 @@ impl Plan {
             report_bindings: options.report_bindings,
             timeout: timeout(&options)?,
             output: options.output,
+            reports: options.reports,
         })
     }
 }

@@ -59,6 +59,7 @@ pub struct Options {
     pub universe_size: Option<u32>,
     pub policy: Policy,
     pub report_bindings: bool,
+    pub reports: Vec<PathBuf>,
     pub output: OutputOptions,
     pub input: Input,
     pub timeout: Option<Duration>,

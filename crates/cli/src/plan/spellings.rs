@@ -41,6 +41,7 @@ pub static SPELLINGS: &[Spelling] = &[
     option("path", "FOLDERS", |o, v| set(&mut o.program().search_path, Some(v[0].into()))),
     option("app configfile", "FILE", |o, v| set(&mut o.program_file, Some(v[0].into()))),
     option("timeout", "SECONDS", |o, v| set(&mut o.timeout, seconds(text(v[0])?)?)),
+    option("report", "FILE", |o, v| add(&mut o.reports, [v[0].into()])),
     // Environment and settings.
     option("x", "NAME=VALUE", export),
     option("genv", "NAME VALUE", |o, v| set_variable(&mut o.environment, v[0], v[1])),

@@ -11,6 +11,7 @@ use crate::plan::hosts::{Destination, HostId};
 use crate::plan::login::Login;
 use crate::plan::output::Channel;
 use crate::plan::{Capacity, Environment, MappedJob, Policy};
+use crate::report::Account;
 
 /// How much output a host may have on its way, before it stops reading from its ranks.
 pub const OUTPUT_WINDOW: u32 = 256 << 10;
@@ -80,6 +81,8 @@ pub struct Launch {
     pub ticket: Ticket,
     pub job: MappedJob,
     pub wiring: Wiring,
+    /// Whether its ranks keep figures for a report.
+    pub reports: bool,
 }
 
 /// What a rank's standard output and standard error are.
@@ -99,6 +102,7 @@ pub enum Report {
     /// The reader has room for more.
     InputTaken,
     Failed(Failure),
+    Account(Box<Account>),
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

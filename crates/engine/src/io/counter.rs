@@ -14,7 +14,8 @@ impl Counter {
         let size = if comm.rank() == 0 { size_of::<u64>() } else { 0 };
         // SAFETY: the window allocates its own memory.
         let window = unsafe { Window::create(comm, Storage::Allocated { size, alignment: align_of::<u64>() }, 1) };
-        let counter = Counter(window.await?);
+        let mut counter = Counter(window.await?);
+        counter.0.is_counted = false;
         counter.0.lock_all(false).await?;
         if comm.rank() == 0 {
             counter.swap(initial).await?;

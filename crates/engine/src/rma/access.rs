@@ -132,6 +132,7 @@ impl Window {
     fn count(&self, to: Remote, sent: usize, fetched: Option<usize>) {
         let engine = self.engine();
         if engine.bookkeeper.is_active()
+            && self.is_counted
             && let Some(target) = u32::try_from(to.rank).ok().map(|rank| self.group().process(rank))
             && engine.directory.is_own(target)
         {

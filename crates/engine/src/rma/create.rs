@@ -107,6 +107,7 @@ impl Window {
             flushes: AtomicU32::new(0),
             epochs: BiasedLock::default(),
             flavor,
+            is_counted: true,
             comm: comm.private_dup(),
             hosting,
         })

@@ -71,6 +71,8 @@ pub struct Window {
     pub(super) flushes: AtomicU32,
     pub(super) epochs: BiasedLock<Epochs>,
     pub(super) flavor: Flavor,
+    /// False for a window of the library's own.
+    pub(crate) is_counted: bool,
     pub(super) comm: Arc<Comm>,
     pub(super) hosting: Hosting,
 }

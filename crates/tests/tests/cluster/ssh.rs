@@ -95,3 +95,17 @@ fn spawned_ranks_take_free_slots_or_the_host_that_is_named() {
     assert_eq!(lines("mpirun -n 1 $P spawn n3"), "child on n3,child on n3");
     assert_eq!(lines("$P spawn n1,n2"), "child on n1,child on n2");
 }
+
+#[test]
+#[ignore = "needs the cluster"]
+fn a_report_covers_all_hosts_even_after_a_crash() {
+    for (mode, status) in [("sum", 0), ("crash", 137)] {
+        let outcome =
+            run(&format!(r#"mpirun -H n1:2,n2,n3 --mca routed_radix 1 --report r.json "$P" {mode} >&2; cat r.json"#));
+        let report: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+        let hosts: Vec<_> = report["ranks"].as_array().unwrap().iter().map(|rank| rank["host"].clone()).collect();
+        assert!(report["job"]["status"] == status && hosts == [0, 0, 1, 2], "{outcome:?}");
+        assert_eq!(report["job"]["hosts"], serde_json::json!(["n1", "n2", "n3"]));
+        assert_eq!(report["matrices"]["collectives"]["cells"].as_array().unwrap().len(), 12);
+    }
+}

@@ -13,6 +13,7 @@ use super::printer::{Printer, Streams};
 use crate::failure::{Context, Failure, Result};
 use crate::plan::hosts::{HEAD, HostId, Hosts};
 use crate::plan::{self, MappedJob};
+use crate::report::Digest;
 use crate::run::messages::{Deed, Launch, Order};
 use crate::run::site::Site;
 
@@ -38,6 +39,8 @@ pub struct Jobs<'a> {
     pub printer: Printer,
     pub input: Option<Relay>,
     report_bindings: bool,
+    /// Of the first job, if it is to get a report.
+    pub digest: Option<Digest>,
     jobs: HashMap<JobId, Job>,
     launched: u32,
     /// The ranks on each host that have not exited.
@@ -51,12 +54,29 @@ pub struct Jobs<'a> {
 
 impl<'a> Jobs<'a> {
     pub fn new(site: Site<'a>, hosts: Hosts, printer: Printer, report_bindings: bool) -> Self {
-        let (input, jobs, launched, occupied, names, late_failure, is_ending) = Default::default();
-        Self { site, hosts, printer, input, report_bindings, jobs, launched, occupied, names, late_failure, is_ending }
+        let (digest, input, jobs, launched, occupied, names, late_failure, is_ending) = Default::default();
+        Self {
+            site,
+            hosts,
+            printer,
+            input,
+            report_bindings,
+            digest,
+            jobs,
+            launched,
+            occupied,
+            names,
+            late_failure,
+            is_ending,
+        }
     }
 
     pub fn are_over(&self) -> bool {
         self.jobs.is_empty()
+    }
+
+    pub fn have_started(&self) -> bool {
+        !self.occupied.is_empty()
     }
 
     pub fn have_ranks(&self) -> bool {
@@ -81,7 +101,11 @@ impl<'a> Jobs<'a> {
         hosts.sort_unstable();
         hosts.dedup();
         self.contact(&hosts)?;
-        self.site.order(None, Order::Prepare(Box::new(Launch { ticket, job: mapped.clone(), wiring: streams.wiring })));
+        let reports = self.digest.is_some() && asker.is_none();
+        self.site.order(
+            None,
+            Order::Prepare(Box::new(Launch { ticket, job: mapped.clone(), wiring: streams.wiring, reports })),
+        );
         let size = mapped.places.len();
         let (ledger, ranks_and_streams) = (Ledger::new(size, asker.is_some()), size * (1 + streams.per_rank()));
         let job = Job {

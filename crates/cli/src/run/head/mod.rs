@@ -5,10 +5,12 @@ mod jobs;
 mod ledger;
 mod lines;
 mod printer;
+mod reporting;
 mod sinks;
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
@@ -33,9 +35,9 @@ const STOP_GRACE: Duration = Duration::from_secs(1);
 pub fn run(plan: Plan, signals: &Signals, front: Pid) -> Result<()> {
     let site = Site::new(signals, front, HEAD, plan.login, std::env::vars_os().collect())?;
     let jobs = Jobs::new(site, plan.hosts, Printer::new(plan.output)?, plan.report_bindings);
-    let mut head = Head { jobs, capacities: HashMap::new(), failure: None, stopped: false };
-    head.run(plan.job, plan.timeout)?;
-    head.finish()?;
+    let mut head = Head { jobs, capacities: HashMap::new(), failure: None, stopped: false, reports: plan.reports };
+    let served = head.run(plan.job, plan.timeout).and_then(|()| head.finish());
+    head.write_reports(served)?;
     let Some(failure) = head.failure.or(head.jobs.late_failure) else { return Ok(()) };
     if head.jobs.printer.is_mid_line && !failure.message.is_empty() {
         // If this fails there is nobody left to tell.
@@ -51,6 +53,7 @@ struct Head<'a> {
     failure: Option<Failure>,
     /// Whether a signal has told `mpirun` to stop.
     stopped: bool,
+    reports: Vec<PathBuf>,
 }
 
 impl Head<'_> {
@@ -87,7 +90,9 @@ impl Head<'_> {
             let slots = *self.jobs.hosts.all[host as usize].slots.get_or_insert(capacity.slots);
             rooms[host as usize] = Room { slots, pattern: capacity.pattern, used: 0 };
         }
-        self.jobs.launch(job.map(&self.jobs.hosts, rooms)?, None)
+        let mapped = job.map(&self.jobs.hosts, rooms)?;
+        self.expect_accounts(&mapped);
+        self.jobs.launch(mapped, None)
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -152,6 +157,7 @@ impl Head<'_> {
             Report::Prepared(job, outcome) => self.jobs.prepared(job, outcome.map_err(there))?,
             Report::Rank(process, deed) => self.jobs.witness(process, deed)?,
             Report::InputTaken => self.jobs.input.iter_mut().for_each(|relay| relay.has_room = true),
+            Report::Account(account) => self.jobs.digest.as_mut().map_or((), |digest| digest.add(*account)),
             Report::Failed(failure) => return Err(failure),
         }
         Ok(())

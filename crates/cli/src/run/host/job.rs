@@ -40,7 +40,7 @@ impl LocalJob {
             universe_size: job.universe_size,
             nodes: self.nodes.clone(),
             crowded: self.share.crowded,
-            reports: false,
+            reports: self.launch.reports,
             parent_port: job.parent_port.clone(),
         }
     }

@@ -3,6 +3,7 @@
 mod job;
 mod pipes;
 mod server;
+mod sheets;
 pub mod spawn;
 
 use std::collections::{HashMap, VecDeque};
@@ -25,6 +26,7 @@ use crate::plan::{Environment, Machine};
 use job::LocalJob;
 use pipes::{Inlet, Outlets};
 use server::{Event, SPARE_CONNECTIONS, Server};
+use sheets::Sheets;
 use spawn::{Group, Spawner};
 
 /// How long a script has to exit, and so to tell the status of an MPI program that died under it.
@@ -39,6 +41,7 @@ pub struct Host {
     server: Server,
     outlets: Outlets,
     inlet: Inlet,
+    sheets: Sheets,
     jobs: HashMap<JobId, LocalJob>,
     running: HashMap<Pid, Process>,
     /// Scripts whose MPI programs have gone, and when to stop waiting for each.
@@ -48,10 +51,10 @@ pub struct Host {
 
 impl Host {
     pub fn new(id: HostId, environment: Environment) -> Result<Self> {
-        let (machine, inlet, jobs, running, scripts, reports) = Default::default();
+        let (machine, inlet, sheets, jobs, running, scripts, reports) = Default::default();
         let (spawner, server) = (Spawner::new()?, Server::open().context("cannot open the job's socket")?);
         let outlets = Outlets::new().context("cannot watch the ranks' output")?;
-        Ok(Self { id, environment, spawner, machine, server, outlets, inlet, jobs, running, scripts, reports })
+        Ok(Self { id, environment, spawner, machine, server, outlets, inlet, sheets, jobs, running, scripts, reports })
     }
 
     /// When all is killed, the children in `spared` are not.
@@ -86,12 +89,13 @@ impl Host {
                 self.jobs.remove(&id);
                 self.server.forget(id);
             }
-            Order::Finish { kill: false } => {}
+            Order::Finish { kill: false } => self.reports.extend(self.sheets.collect_all()),
             Order::Finish { kill: true } => {
                 self.signal_ranks(Signal::KILL);
                 self.running.clear();
                 family::kill_descendants(spared);
                 self.outlets.drain(&mut self.reports);
+                self.reports.extend(self.sheets.collect_all());
             }
         }
     }
@@ -99,9 +103,9 @@ impl Host {
     fn prepare(&mut self, mut launch: Launch) -> Result<()> {
         let others = self.running.len();
         let share = machine(&mut self.machine)?.share(&launch.job, self.id, others as u32, &self.environment)?;
-        // Each rank has a socket and two pipes.
+        // Each rank has a socket, two pipes and perhaps a sheet.
         let ranks = others + share.ranks.len();
-        self.spawner.reserve_descriptors(ranks, 3 * ranks + 2 * SPARE_CONNECTIONS)?;
+        self.spawner.reserve_descriptors(ranks, (3 + usize::from(launch.reports)) * ranks + 2 * SPARE_CONNECTIONS)?;
         launch.ticket = self.server.expect(launch.ticket, share.ranks.iter().map(|&(rank, _)| rank));
         self.jobs.insert(launch.ticket.process.job, LocalJob::new(launch, share));
         Ok(())
@@ -162,6 +166,7 @@ impl Host {
         self.server.catch_up(process);
         self.handle_events();
         self.running.remove(&pid);
+        self.reports.extend(self.sheets.collect(process));
         self.reports.push_back(Report::Rank(process, Deed::Exited(exit)));
     }
 
@@ -175,7 +180,11 @@ impl Host {
 
     fn handle(&mut self, process: Process, event: Event) -> Option<Deed> {
         let job = self.jobs.get_mut(&process.job)?;
+        if let Event::Left(_) = event {
+            self.reports.extend(self.sheets.collect(process));
+        }
         match event {
+            Event::Handed(sheet) => self.reports.extend(self.sheets.hold(process, sheet.into(), job.share.crowded)),
             Event::Joined => {
                 self.scripts.retain(|&(_, script)| script != process);
                 self.server.reply(process, &Reply::Welcome(job.layout(process.rank)));

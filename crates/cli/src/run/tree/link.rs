@@ -135,7 +135,12 @@ mod tests {
     fn launch() -> Down {
         let Plan { hosts, job, .. } = Plan::new(Options::parse(&["-n3".into(), "a".into()]).unwrap()).unwrap();
         let (rooms, wiring) = (job.rooms(&hosts), Wiring { shared: true, terminals: [None; 2] });
-        let launch = Launch { ticket: Ticket::for_new_job().unwrap(), job: job.map(&hosts, rooms).unwrap(), wiring };
+        let launch = Launch {
+            ticket: Ticket::for_new_job().unwrap(),
+            job: job.map(&hosts, rooms).unwrap(),
+            wiring,
+            reports: true,
+        };
         Down::Order(None, Order::Prepare(Box::new(launch)))
     }
 
