@@ -148,7 +148,7 @@ pub struct SpawnCommand {
 }
 
 /// The shape of a job, as one rank sees it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     pub appnum: u32,
     pub universe_size: u32,

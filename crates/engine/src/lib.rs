@@ -18,6 +18,8 @@ mod progress;
 mod request;
 pub mod rma;
 #[cfg(test)]
+mod scale;
+#[cfg(test)]
 mod sim;
 
 pub use comm::{Comm, Context, Group};

@@ -23,12 +23,15 @@ pub struct Sim {
     pub settings: Settings,
     /// The node of each rank.
     pub nodes: Vec<u32>,
+    /// Whether all ranks take what has arrived before any goes on, as on a network where each frame takes equally long.
+    pub is_in_lockstep: bool,
 }
 
 impl Sim {
     /// Each rank on a node of its own, on a network that is as bad as the seed says.
     pub fn new(ranks: u32, seed: u64) -> Self {
-        Sim { seed, conditions: Conditions::hostile(seed), settings: Settings::default(), nodes: (0..ranks).collect() }
+        let (conditions, nodes) = (Conditions::hostile(seed), (0..ranks).collect());
+        Sim { seed, conditions, settings: Settings::default(), nodes, is_in_lockstep: false }
     }
 
     /// Runs `program` on each rank's world, in a random interleaving, and returns the results by rank.
@@ -46,8 +49,13 @@ impl Sim {
         let mut random = fastrand::Rng::with_seed(self.seed);
         let (mut quiet_rounds, mut last_events) = (0, 0);
         while results.iter().any(Option::is_none) {
-            for rank in (0..engines.len()).filter(|_| random.bool()) {
-                engines[rank].advance(crate::Runner::ProgramThread);
+            for engine in engines.iter().filter(|_| self.is_in_lockstep) {
+                while engine.advance(crate::Runner::ProgramThread) {}
+            }
+            for rank in (0..engines.len()).filter(|_| self.is_in_lockstep || random.bool()) {
+                if !self.is_in_lockstep {
+                    engines[rank].advance(crate::Runner::ProgramThread);
+                }
                 if results[rank].is_none() {
                     results[rank] = poll_once(programs[rank].as_mut());
                 }

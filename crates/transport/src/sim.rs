@@ -37,6 +37,8 @@ impl Conditions {
 /// What one rank has sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Traffic {
+    /// The length of the longest chain of frames that has reached the rank.
+    pub steps: u64,
     pub frames: u64,
     pub payload_bytes: u64,
 }
@@ -44,6 +46,7 @@ pub struct Traffic {
 struct Packet {
     from: Peer,
     due: u64,
+    steps: u64,
     kind: u8,
     word: u32,
     head: Vec<u8>,
@@ -136,6 +139,7 @@ impl Port {
         let mut payload = vec![0; len];
         fill(&mut payload);
         let sent = &mut stations[self.me.index()].sent;
+        let steps = sent.steps + 1;
         sent.frames += 1;
         sent.payload_bytes += len as u64;
 
@@ -143,7 +147,8 @@ impl Port {
         let earliest = arriving.iter().rfind(|packet| packet.from == self.me).map_or(0, |packet| packet.due);
         let due = earliest.max(*polls + random.u64(0..=conditions.max_delay));
         let Header { kind, word, head } = header;
-        let packet = Packet { from: self.me, due, kind, word, head: head.to_vec(), payload, is_lent, cargo: None };
+        let packet =
+            Packet { from: self.me, due, steps, kind, word, head: head.to_vec(), payload, is_lent, cargo: None };
         arriving.insert(arriving.partition_point(|other| other.due <= due), packet);
         true
     }
@@ -206,13 +211,14 @@ impl Transport for Port {
 
     fn poll(&mut self, sink: &mut dyn Sink) {
         let State { random, stations } = &mut *self.fabric.state();
-        let Station { polls, arriving, .. } = &mut stations[self.me.index()];
+        let Station { polls, arriving, sent } = &mut stations[self.me.index()];
         *polls += 1;
         let landed = self.flights.extract_if(.., |flight| random.u8(0..4) == 0 && flight.try_to_land());
         landed.for_each(|flight| sink.landed(flight.token));
         while let Some(packet) = arriving.pop_front_if(|next| next.due < *polls) {
             let Packet { from, kind, word, ref head, ref payload, is_lent, .. } = packet;
             let header = Header { kind, word, head };
+            sent.steps = sent.steps.max(packet.steps);
             if let Some((len, cargo)) = packet.cargo {
                 let (memory, token) = sink.claim(from, header, len).expect("simulated ranks send correct frames");
                 self.flights.push(Flight { memory, cargo, token, is_outgoing: false });

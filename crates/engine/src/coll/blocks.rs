@@ -60,6 +60,14 @@ impl Blocks {
         )
     }
 
+    /// Of the blocks of so many ranks.
+    pub(super) fn total_len(&self, ranks: u32) -> usize {
+        match &self.0 {
+            Shape::Each(blocks) => blocks.iter().map(Buffer::len).sum(),
+            _ => ranks as usize * self.len_of(0),
+        }
+    }
+
     pub(super) fn longest(&self) -> usize {
         match &self.0 {
             Shape::Each(blocks) => blocks.iter().map(Buffer::len).max().unwrap_or(0),

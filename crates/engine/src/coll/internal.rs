@@ -161,7 +161,21 @@ impl<'a> Collective<'a> {
 
     /// All the values of an intracommunicator, combined in rank order by an associative function.
     pub async fn allreduce_value<T: Plain>(self, value: T, combine: impl Fn(T, T) -> T + Send + Sync) -> Result<T> {
-        Ok(self.allgather_value(value).await?.into_iter().reduce(combine).expect("a group has members"))
+        let team = self.team();
+        if team.is_flat() {
+            return Ok(self.allgather_value(value).await?.into_iter().reduce(combine).expect("a group has members"));
+        }
+        let (mut sum, mut higher) = ([value], [value]);
+        for distance in team.distances() {
+            if team.rank & distance != 0 {
+                team.send(team.rank - distance, source(&sum)).await?;
+                break;
+            } else if team.rank + distance < team.size {
+                team.receive(team.rank + distance, target(&mut higher)).await?;
+                sum = [combine(sum[0], higher[0])];
+            }
+        }
+        self.bcast_value(sum[0], 0).await
     }
 
     /// Fails on every rank of an intracommunicator if it has failed on one, which the error calls a rank of the

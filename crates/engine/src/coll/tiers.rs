@@ -6,10 +6,11 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use hashbrown::HashSet;
+use hashbrown::HashMap;
 
 use super::desk::Desk;
 use super::team::{LARGEST_TEAM, Team};
+use crate::directory::NodeId;
 use crate::{Comm, Result};
 
 /// A team asks for desks in this operation, so a short-lived one never pays for them. It tries again ever less often.
@@ -66,6 +67,8 @@ pub(super) struct Tiers {
     /// The ranks on this node, and how many of them form a team; unused if one team has all ranks.
     locals: Vec<u32>,
     width: usize,
+    /// For a node's leader: the place of each node's in the team that spans them.
+    places: HashMap<NodeId, u32>,
     /// Whether each node's ranks are consecutive, so that the tiers keep operands in rank order.
     pub keeps_order: bool,
 }
@@ -74,16 +77,35 @@ impl Tiers {
     pub fn new(comm: &Comm) -> Self {
         let node_of = |rank| comm.engine().node_of(comm.group().process(rank));
         let (me, size, here) = (comm.rank(), comm.size(), node_of(comm.rank()));
-        let is_one_node = (0..size).all(|rank| node_of(rank) == here);
-        if is_one_node && size <= LARGEST_TEAM {
+        if size <= LARGEST_TEAM && (0..size).all(|rank| node_of(rank) == here) {
             let lowest = Tier::new(if size > 1 { Level::Neighbors } else { Level::Job }, None, me, true);
-            return Tiers { lowest, higher: Vec::new(), locals: Vec::new(), width: 0, keeps_order: true };
+            return Tiers {
+                lowest,
+                higher: Vec::new(),
+                locals: Vec::new(),
+                width: 0,
+                places: HashMap::new(),
+                keeps_order: true,
+            };
         }
-        let locals: Vec<u32> = (0..size).filter(|&rank| node_of(rank) == here).collect();
+        let (mut locals, mut leaders, mut places, mut runs) = (Vec::new(), Vec::new(), HashMap::new(), 0);
+        let mut previous = None;
+        for (rank, node) in (0..size).map(|rank| (rank, node_of(rank))) {
+            if node == here {
+                locals.push(rank);
+            }
+            if previous.replace(node) != Some(node) {
+                runs += 1;
+                if places.try_insert(node, leaders.len() as u32).is_ok() {
+                    leaders.push(rank);
+                }
+            }
+        }
+        let (is_one_node, keeps_order) = (leaders.len() == 1, runs == leaders.len());
+        if locals[0] != me {
+            places = HashMap::new();
+        }
         let width = if locals.len() <= LARGEST_TEAM as usize { locals.len() } else { (locals.len() - 1).isqrt() + 1 };
-        let mut nodes = HashSet::new();
-        let leaders: Vec<u32> = (0..size).filter(|&rank| nodes.insert(node_of(rank))).collect();
-        let keeps_order = (1..size).filter(|&rank| node_of(rank) != node_of(rank - 1)).count() + 1 == leaders.len();
 
         let mut teams: Vec<_> = locals.chunks(width).map(|team| (Level::Neighbors, team.to_vec(), false)).collect();
         teams.push((Level::Node, locals.iter().copied().step_by(width).collect(), is_one_node));
@@ -93,7 +115,7 @@ impl Tiers {
             Some(Tier::new(level, Some(members).filter(|members| members.len() < size as usize), rank as u32, is_top))
         });
         let lowest = tiers.next().expect("a rank has company on its node, or else leads it");
-        Tiers { lowest, higher: tiers.collect(), locals, width, keeps_order }
+        Tiers { lowest, higher: tiers.collect(), locals, width, places, keeps_order }
     }
 
     /// Gives `MPI_COMM_WORLD` the desks that are set aside for it.
@@ -140,7 +162,7 @@ impl Tiers {
         let member = match tier.level {
             Level::Neighbors => members.binary_search(&root).ok(),
             Level::Node => self.locals.binary_search(&root).ok().map(|place| place / self.width),
-            Level::Job => members.iter().position(|&leader| node_of(leader) == node_of(root)),
+            Level::Job => self.places.get(&node_of(root)).map(|&place| place as usize),
         };
         member.unwrap_or(0) as u32
     }

@@ -54,5 +54,9 @@ fn each(
         })?;
         buffer.offset(offset).items(count, datatype)?.buffer()
     };
-    (0..blocks as usize).map(block).collect()
+    let mut all = Vec::with_capacity(blocks as usize);
+    for index in 0..blocks as usize {
+        all.push(block(index)?);
+    }
+    Ok(all.into_iter().collect())
 }

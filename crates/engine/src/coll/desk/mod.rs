@@ -47,6 +47,8 @@ pub struct Desk {
     slots: Slots,
     /// Where the next operation starts.
     next_step: AtomicU64,
+    /// Where the last operation started in which this member only read.
+    last_one_way: AtomicU64,
     /// For each slot, a bit that says whether the members of a team of two use each other's cells.
     traded: AtomicU32,
     /// Those of the other members.
@@ -97,6 +99,7 @@ impl Desk {
         Desk {
             slots: Slots::new(surfaces, team.rank),
             next_step: AtomicU64::new(slots::ROUND),
+            last_one_way: AtomicU64::new(0),
             traded: AtomicU32::new(0),
             bells: ranks_in_comm.iter().filter(|&&rank| rank != comm.rank()).filter_map(bell).collect(),
             rank: team.rank,

@@ -95,8 +95,8 @@ impl Surface {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, slot: usize) {
-        self.top.prefetch_for_reading(offset_of(Word::Step(slot)));
+    pub fn prefetch(&self, slot: usize, len: usize) {
+        (0..HEADER + len).step_by(LINE).for_each(|at| self.top.prefetch_for_reading(offset_of(Word::Step(slot)) + at));
     }
 
     /// Says that one member will never look at this desk again.

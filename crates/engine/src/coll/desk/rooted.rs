@@ -53,7 +53,7 @@ pub async fn gather(desk: &Desk, signature: Signature, part: Part<'_>) -> Result
                     check_own(own, &block)?;
                     block.copy_from(bytes.start, own, bytes.start, bytes.len());
                 }
-                sitting.look_ahead(desk.others());
+                sitting.look_ahead(desk.others(), len);
                 sitting.arrival(step, desk.others()).await?;
                 sitting.all_are_here();
                 for member in desk.others() {
@@ -77,7 +77,7 @@ pub async fn scatter(desk: &Desk, signature: Signature, part: Part<'_>, root: u3
         let post_len = per_post as usize * bytes.len();
         match part {
             Part::Other(own) => {
-                sitting.look_ahead(once(root));
+                sitting.look_ahead(once(root), post_len);
                 sitting.arrival(step, once(root)).await?;
                 sitting.root_is_here();
                 sitting.read(root, step, post_len).block(desk.place_with(root), bytes.len()).unpack(own, bytes.start);

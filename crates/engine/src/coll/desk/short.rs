@@ -48,7 +48,7 @@ pub fn bcast(desk: &Desk, signature: Signature, data: Span, root: u32) -> Option
         post(desk, &sitting, data);
         return Some(Ok(()));
     }
-    sitting.look_ahead(once(root));
+    sitting.look_ahead(once(root), data.len());
     let arrival = desk.engine.block_on(sitting.arrival(0, once(root)));
     if arrival.is_ok() {
         sitting.root_is_here();
@@ -75,7 +75,7 @@ pub fn reduce(
     }
     let Some(output) = output else { return Some(Ok(())) };
     if root.is_some() {
-        sitting.look_ahead(desk.others());
+        sitting.look_ahead(desk.others(), input.len());
     }
     if let Err(error) = await_all(desk, &sitting) {
         return Some(Err(error));

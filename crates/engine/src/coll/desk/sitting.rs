@@ -127,12 +127,14 @@ impl<'a> Sitting<'a> {
         }
     }
 
-    /// Asks for the posts of the next operations. Members that only post run ahead, and so may have made them already.
+    /// In a run of one-way operations, asks for the next posts of `len` bytes: their writers may well be ahead.
     #[inline(always)]
-    pub fn look_ahead(&self, members: impl Iterator<Item = u32>) {
-        for member in members {
+    pub fn look_ahead(&self, members: impl Iterator<Item = u32>, len: usize) {
+        let is_in_run = self.desk.last_one_way.load(Relaxed) + ROUND == self.start;
+        self.desk.last_one_way.store(self.start, Relaxed);
+        for member in members.take_while(|_| is_in_run && len <= SHORT) {
             let surface = &self.desk.slots.members()[member as usize];
-            (1..=OPERATIONS_AHEAD).for_each(|ahead| surface.prefetch(Slots::slot_of(self.start + ahead * ROUND)));
+            (1..=OPERATIONS_AHEAD).for_each(|ahead| surface.prefetch(Slots::slot_of(self.start + ahead * ROUND), len));
         }
     }
 

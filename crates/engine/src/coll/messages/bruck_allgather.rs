@@ -10,17 +10,25 @@ use crate::coll::team::Team;
 
 /// This rank's block is in place.
 pub async fn allgather(team: Team<'_>, all: &Blocks) -> Result<()> {
+    let len = all.len_of(team.rank);
+    let adjacent = all.joined(0..team.size, &(0..len));
     let mut bounds = vec![0];
-    for place in 0..team.size {
-        bounds.push(bounds[place as usize] + all.get(team.ahead(place)).len());
+    for place in (0..team.size).take_while(|_| adjacent.is_none()) {
+        bounds.push(bounds[place as usize] + all.len_of(team.ahead(place)));
     }
-    let scratch = Scratch::new(bounds[team.size as usize])?;
-    let blocks = |first: u32, count: u32| scratch.span().part(bounds[first as usize]..bounds[(first + count) as usize]);
+    let bound = |place: u32| if adjacent.is_some() { place as usize * len } else { bounds[place as usize] };
+    let scratch = Scratch::new(bound(team.size))?;
+    let blocks = |first: u32, count: u32| scratch.span().part(bound(first)..bound(first + count));
     blocks(0, 1).pack(&all.get(team.rank), 0);
     for distance in team.distances() {
         let count = distance.min(team.size - distance);
         team.trade(team.behind(distance), blocks(0, count), team.ahead(distance), blocks(distance, count)).await?;
     }
-    (1..team.size).for_each(|place| blocks(place, 1).unpack(&all.get(team.ahead(place)), 0));
+    if let Some((lower, rest)) = adjacent.map(|all| all.split(bound(team.rank))) {
+        rest.copy_from(blocks(0, team.size - team.rank));
+        lower.copy_from(blocks(team.size - team.rank, team.rank));
+    } else {
+        (1..team.size).for_each(|place| blocks(place, 1).unpack(&all.get(team.ahead(place)), 0));
+    }
     Ok(())
 }

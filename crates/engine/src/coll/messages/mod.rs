@@ -108,7 +108,7 @@ pub(super) async fn allgather(team: Team<'_>, own: Option<&Buffer>, all: &Blocks
     own.map_or(Ok(()), |own| copy_own(own, &in_place))?;
     if team.is_flat() {
         direct::exchange(team, |to| (to != team.rank).then(|| in_place.clone()), |from| Some(all.get(from))).await
-    } else if (0..team.size).map(|rank| all.get(rank).len()).sum::<usize>() < team.size as usize * MESSAGE_COST {
+    } else if all.total_len(team.size) < team.size as usize * MESSAGE_COST {
         bruck_allgather::allgather(team, all).await
     } else {
         ring::allgather(team, all).await
