@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::foreign::{self, Foreign};
+use crate::inquiry::{Account, Inquiry};
 use crate::own::Connection;
 use crate::private::PrivateLauncher;
 use crate::protocol::{Layout, MAX_ADDRESS_BYTES, Question, Reply, Request, TICKET_VARIABLE, Ticket};
@@ -45,7 +46,7 @@ impl Job {
             }
             Reply::RunAlone => Self::alone(),
             Reply::Refused(reason) => Err(Error::Refused(reason)),
-            Reply::Answer { .. } => Err(Error::Unreachable(ErrorKind::InvalidData.into())),
+            _ => Err(Error::Unreachable(ErrorKind::InvalidData.into())),
         }
     }
 
@@ -217,6 +218,35 @@ impl Job {
         }
         if let Some(private) = &*lock(&self.private) {
             private.set_active(active);
+        }
+    }
+
+    /// Whether the launcher may ask what this rank waits for.
+    pub fn gets_inquiries(&self) -> bool {
+        matches!(self.launcher, Launcher::Own(_))
+    }
+
+    /// The launcher's latest inquiry, if one has come. Does not wait.
+    pub fn take_inquiry(&self) -> Option<Inquiry> {
+        let Launcher::Own(launcher) = &self.launcher else { return None };
+        launcher.take_inquiry()
+    }
+
+    pub fn give_account(&self, round: u32, account: Account) {
+        self.tell_own(&Request::Account(round, account.into()));
+    }
+
+    /// Leaves the launcher what it must know to tell whether frames of this rank's are in flight after its exit.
+    pub fn bequeath(&self, sent: Vec<u64>) {
+        if !sent.is_empty() {
+            self.tell_own(&Request::Parted(sent));
+        }
+    }
+
+    fn tell_own(&self, request: &Request) {
+        if let Launcher::Own(launcher) = &self.launcher {
+            // A launcher that is gone is taking this process with it.
+            let _ = launcher.tell(request);
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod foreign;
 pub mod handshake;
+pub mod inquiry;
 mod job;
 mod own;
 mod private;

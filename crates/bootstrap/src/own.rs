@@ -8,14 +8,16 @@ use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
+use crate::inquiry::{self, Inquiry};
 use crate::protocol::{self, Answer, Decoder, Hello, Question, Reply, Request, Ticket, VERSION};
-use crate::{Error, Result, lock};
+use crate::{Error, Process, Result, lock};
 
 /// Any number of threads may have a question open, and another may abort meanwhile.
 pub(crate) struct Connection {
     socket: UnixStream,
+    process: Process,
     pub pid: Option<u32>,
     /// A forked child shares the socket, but must not speak for the rank.
     owner: u32,
@@ -27,8 +29,21 @@ pub(crate) struct Connection {
 
 struct Inbox {
     answers: HashMap<u32, Answer>,
+    /// Only the latest counts.
+    inquiry: Option<Inquiry>,
     /// The thread that takes it reads for all.
     decoder: Option<Decoder>,
+}
+
+impl Inbox {
+    fn file(&mut self, reply: Reply) -> io::Result<()> {
+        match reply {
+            Reply::Answer { serial, answer } => drop(self.answers.insert(serial, answer)),
+            Reply::Inquiry(inquiry) => self.inquiry = Some(inquiry),
+            _ => return Err(ErrorKind::InvalidData.into()),
+        }
+        Ok(())
+    }
 }
 
 impl Connection {
@@ -39,9 +54,10 @@ impl Connection {
         protocol::send(&socket, &Hello { ticket, version: VERSION.into() })?;
         let mut decoder = Decoder::default();
         let reply = decoder.receive(&socket)?;
-        let inbox = Mutex::new(Inbox { answers: HashMap::new(), decoder: Some(decoder) });
+        let inbox = Mutex::new(Inbox { answers: HashMap::new(), inquiry: None, decoder: Some(decoder) });
         let (sending, next_serial, delivered) = Default::default();
-        Ok((Self { socket, pid, owner: std::process::id(), sending, next_serial, inbox, delivered }, reply))
+        let (process, owner) = (ticket.process, std::process::id());
+        Ok((Self { socket, process, pid, owner, sending, next_serial, inbox, delivered }, reply))
     }
 
     pub fn tell(&self, request: &Request) -> io::Result<()> {
@@ -80,10 +96,26 @@ impl Connection {
             inbox = lock(&self.inbox);
             inbox.decoder = Some(decoder);
             self.delivered.notify_all();
-            let Reply::Answer { serial, answer } = reply? else {
-                return Err(Error::Unreachable(ErrorKind::InvalidData.into()));
-            };
-            inbox.answers.insert(serial, answer);
+            inbox.file(reply?)?;
+            if inbox.inquiry.is_some() {
+                // The service thread may have looked while this one was reading.
+                inquiry::knock(self.process);
+            }
         }
+    }
+
+    /// Does not wait.
+    pub fn take_inquiry(&self) -> Option<Inquiry> {
+        let (mut inbox, mut chunk) = (lock(&self.inbox), [0; 1024]);
+        while let Some(decoder) = &mut inbox.decoder {
+            match decoder.take().ok()? {
+                Some(reply) => inbox.file(reply).ok()?,
+                None => match rustix::net::recv(&self.socket, &mut chunk, RecvFlags::DONTWAIT) {
+                    Ok((count @ 1.., _)) => decoder.feed(&chunk[..count]),
+                    _ => break,
+                },
+            }
+        }
+        inbox.inquiry.take()
     }
 }

@@ -14,6 +14,7 @@ use rustix::net::SendFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::inquiry::{Account, Inquiry};
 use crate::{JobId, Process};
 
 pub const TICKET_VARIABLE: &str = "VOLLEY_JOB_TICKET";
@@ -95,6 +96,10 @@ pub enum Request {
         code: i32,
         message: String,
     },
+    /// For the [`Inquiry`] of this round.
+    Account(u32, Box<Account>),
+    /// As the rank stops using MPI: the weight of all that it has sent to each rank beyond shared memory.
+    Parted(Vec<u64>),
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -107,6 +112,8 @@ pub enum Reply {
         serial: u32,
         answer: Answer,
     },
+    /// Comes unasked, with a [knock](crate::inquiry::knock).
+    Inquiry(Inquiry),
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

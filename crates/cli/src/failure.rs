@@ -10,6 +10,8 @@ pub const NO_PROGRAM: u8 = 183;
 pub const BAD_USAGE: u8 = 213;
 pub const TIMED_OUT: u8 = 241;
 
+pub const DEADLOCKED: u8 = 242;
+
 #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Failure {
     pub status: u8,

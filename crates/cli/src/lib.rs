@@ -23,6 +23,7 @@ const HELP: &str = "\
 Usage: volley COMMAND [ARGUMENTS]
 
   info      List the settings, with their values, origins and meanings
+  status    Show what the ranks of your running jobs wait for
   mpirun    Start a job (also installed as mpirun, mpiexec and oshrun)
   mpicc     Compile and link a C program (also installed as mpicc)
   mpicxx    Compile and link a C++ program (also installed as mpicxx and mpic++)
@@ -53,6 +54,7 @@ fn volley(words: &[OsString]) -> Result<()> {
     let Some((command, rest)) = words.split_first() else { return print(HELP) };
     match &*command.to_string_lossy() {
         "info" => info::main(rest),
+        "status" => run::status(rest),
         "help" | "--help" | "-h" => print(HELP),
         "--version" | "-V" => print(format!("volley {VERSION}\n")),
         name => {

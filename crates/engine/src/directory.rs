@@ -122,6 +122,14 @@ impl Directory {
         process.job == self.roster.me.job && process.rank < self.roster.size
     }
 
+    pub fn knows_others(&self) -> bool {
+        self.knows_others.load(Relaxed)
+    }
+
+    pub fn process_of(&self, peer: Peer) -> Process {
+        tcp::Directory::process(self, peer)
+    }
+
     pub fn node_of(&self, process: Process) -> NodeId {
         let node = match self.is_own(process) {
             true => (self.roster.node_of)(process.rank),

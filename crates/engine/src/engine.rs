@@ -59,6 +59,7 @@ pub struct Engine {
     /// Set once the process listens for TCP connections.
     pub(crate) watch: OnceLock<Watch>,
     pub(crate) ports: Ports,
+    pub(crate) hangs: crate::hangs::Hangs,
     settings: Settings,
     contexts_made: AtomicU64,
     clients: Mutex<Clients>,
@@ -122,6 +123,7 @@ impl Engine {
             directory: Arc::new(Directory::new(roster, job.clone())),
             watch: OnceLock::new(),
             ports: Ports::default(),
+            hangs: Default::default(),
             settings,
             contexts_made: AtomicU64::new(0),
             clients: Mutex::default(),
@@ -145,20 +147,27 @@ impl Engine {
 
     /// Ends an MPI Session's use, once all that this process sends has been taken.
     pub fn leave(self: &Arc<Self>) {
-        self.wait_until(|| self.state.lock().messaging.is_settled(Peer(0)).then_some(()));
+        self.await_sends(|messaging| messaging.is_settled(Peer(0)));
         self.drop_client();
     }
 
     /// Ends the world model's use, together with the other ranks of `world`.
     pub fn leave_with(self: &Arc<Self>, world: &Comm) -> Result<()> {
         // After the barrier every receive has completed, so sends that nobody matched need not hold us up.
-        self.wait_until(|| self.state.lock().messaging.has_announced_all().then_some(()));
+        self.await_sends(|messaging| messaging.has_announced_all());
         self.wait_until(|| self.state.lock().messaging.far().is_none_or(|far| far.is_drained()).then_some(()));
         self.block_on(world.barrier())?;
         // Other jobs take no part in the barrier, and may yet receive what was sent with a request that is freed.
-        self.wait_until(|| self.state.lock().messaging.is_settled(Peer(self.job_size())).then_some(()));
+        self.await_sends(|messaging| messaging.is_settled(Peer(self.job_size())));
         self.drop_client();
         Ok(())
+    }
+
+    fn await_sends(&self, are_done: impl Fn(&Messaging) -> bool) {
+        self.wait_until(|| {
+            self.note_wait(|| "its sends to be received".into());
+            are_done(&self.state.lock().messaging).then_some(())
+        });
     }
 
     pub(crate) fn clients(&self) -> MutexGuard<'_, Clients> {
@@ -173,10 +182,14 @@ impl Engine {
         let mut clients = self.clients();
         clients.count -= 1;
         if clients.count == 0 {
+            let _parting = self.outside_work("connections to close");
             self.set_parting(true);
             self.wait_until(|| self.state.lock().messaging.far().is_none_or(|far| far.has_parted()).then_some(()));
             clients.service = None;
             self.note_use(false);
+            let sent =
+                self.state.lock().messaging.far_traffic().0.iter().take(self.job_size() as usize).copied().collect();
+            self.job.bequeath(sent);
             self.job.set_active(false);
             self.close_fabric_at_exit();
         }

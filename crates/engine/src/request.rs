@@ -101,6 +101,7 @@ pub(crate) struct Slot {
     /// How many pieces of the data a transport is carrying, and whether the operation waits only for those.
     pub flights: u8,
     pub is_landing: bool,
+    /// The label that an error will carry. A send cannot fail, and keeps its tag here.
     pub owner: u32,
     pub status: Status,
     pub buffer: Buffer,

@@ -72,6 +72,10 @@ fn within<const LEAST: u64, const MOST: u64>(number: &u64) -> Result<(), String>
     if (LEAST..=MOST).contains(number) { Ok(()) } else { Err(format!("give a number from {LEAST} to {MOST}")) }
 }
 
+fn deadlock_action(word: &str) -> Result<(), String> {
+    if matches!(word, "end" | "warn" | "ignore") { Ok(()) } else { Err("give end, warn or ignore".into()) }
+}
+
 settings! {
     /// The largest standard send that returns without a matching receive.
     eager_limit: usize = 64 << 10, aliases ["btl_sm_eager_limit", "btl_vader_eager_limit"];
@@ -159,6 +163,9 @@ settings! {
 
     /// How many seconds a login may take, and a host may then be silent, before the job fails. 0 is no limit.
     host_timeout: u64 = 20;
+
+    /// What `mpirun` does about a deadlock: explain it and `end` the job, only `warn`, or `ignore` it.
+    deadlock: String = "end".into(), checked by deadlock_action;
 
     /// Variables that `mpirun` sets in every rank, as `A=1;B=2`.
     env_list: String = String::new(), aliases ["mca_base_env_list"];

@@ -47,6 +47,11 @@ fn start(thread_level: c_int) -> Result<Pe> {
     let size = environment::symmetric_size()?;
     runtime::acquire()?;
     let engine = runtime::engine().clone();
+    if thread_level == THREAD_MULTIPLE {
+        engine.expect_many_callers()
+    } else {
+        engine.promise_one_caller()
+    }
     let (process, group) = (engine.process(), engine.job_group());
     let world =
         Comm::new(engine.clone(), Context::of_world(process.job).derive("OpenSHMEM"), group, process.rank, None);

@@ -9,13 +9,15 @@ pub struct Network {
     far: Option<Box<dyn Transport>>,
     max_payload: usize,
     holds: u32,
+    /// By peer.
+    far_sent: Vec<u64>,
 }
 
 impl Network {
     /// Peers on the node go through `near`, and all others through `far`.
     pub fn new(near: Option<Shm>, far: Option<Box<dyn Transport>>) -> Self {
         let max_payload = far.as_ref().map_or(shm::MAX_PAYLOAD, |far| far.max_payload().min(shm::MAX_PAYLOAD));
-        Network { near, far, max_payload, holds: 0 }
+        Network { near, far, max_payload, holds: 0, far_sent: Vec::new() }
     }
 
     /// Adds a transport whose frames hold as much as those of shared memory.
@@ -57,7 +59,30 @@ impl Network {
 
     /// See [`Transport::lend`]. Only for a far peer.
     pub fn lend(&mut self, peer: Peer, header: Header<'_>, bytes: &[u8]) -> usize {
-        self.far().map_or(0, |far| far.lend(peer, header, bytes))
+        let len = self.far().map_or(0, |far| far.lend(peer, header, bytes));
+        if len > 0 {
+            self.count_sent(peer, len);
+        }
+        len
+    }
+
+    /// What a frame of `len` payload bytes counts for. However lent bytes are cut, their sum is the same.
+    #[inline]
+    pub fn weight(len: usize) -> u64 {
+        len.max(1) as u64
+    }
+
+    /// The [weight](Self::weight) of all that has gone to each far peer.
+    pub fn far_sent(&self) -> &[u64] {
+        &self.far_sent
+    }
+
+    /// For what bypasses [`send`](Self::send) and [`lend`](Self::lend).
+    pub fn count_sent(&mut self, peer: Peer, len: usize) {
+        if self.far_sent.len() <= peer.index() {
+            self.far_sent.resize(peer.index() + 1, 0);
+        }
+        self.far_sent[peer.index()] += Self::weight(len);
     }
 
     pub fn carrier(&mut self) -> Option<&mut dyn Carrier> {
@@ -99,7 +124,12 @@ impl Network {
         if pace == Pace::Burst && self.continues_burst(peer) {
             return false;
         }
-        self.far().expect("a transport reaches each peer").send(peer, header, len, &mut |payload| fill(payload))
+        let far = self.far().expect("a transport reaches each peer");
+        let sent = far.send(peer, header, len, &mut |payload| fill(payload));
+        if sent {
+            self.count_sent(peer, len);
+        }
+        sent
     }
 
     /// Hands a bounded number of the frames that have arrived in shared memory to `sink`, looking at every queue.

@@ -49,6 +49,8 @@ pub struct Plan {
     pub reports: Vec<PathBuf>,
     pub output: OutputOptions,
     pub timeout: Option<Duration>,
+    /// The setting of that name.
+    pub deadlock: String,
 }
 
 impl Plan {
@@ -66,6 +68,7 @@ impl Plan {
             login: Login::new(settings, options.remote_prefix.as_deref()),
             report_bindings: options.report_bindings,
             timeout: timeout(&options)?,
+            deadlock: settings.deadlock.clone(),
             output: options.output,
             reports: options.reports,
         })

@@ -47,7 +47,7 @@ pub fn run(calls_back: bool, signals: &Signals, front: Pid) -> Result<()> {
         }
         link.flush().context(LOST)?;
         // The host above hangs up when it has read all. Closing a socket first could discard what is still on its way.
-        let turn = site.turn(None, [Some((link.input(), PollFlags::IN)), link.blocked_output()])?;
+        let turn = site.turn(None, [Some((link.input(), PollFlags::IN)), link.blocked_output(), None])?;
         if turn.ready[0] && link.fill().is_err() {
             return if is_done { Ok(()) } else { Err(Failure::new(LOST)) };
         }

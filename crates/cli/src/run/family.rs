@@ -54,11 +54,20 @@ pub fn signal(child: Pid, signal: Signal) {
     let _ = process::kill_process(child, signal);
 }
 
-fn parent_of(pid: Pid) -> Option<Pid> {
+fn stat_field<T: std::str::FromStr>(pid: Pid, index: usize) -> Option<T> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The state and the parent follow the name, which is in parentheses and may hold anything.
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    Pid::from_raw(str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()?)
+    str::from_utf8(after_name).ok()?.split_whitespace().nth(index)?.parse().ok()
+}
+
+/// The letter that `ps` shows.
+pub fn state_of(pid: Pid) -> Option<char> {
+    stat_field(pid, 0)
+}
+
+fn parent_of(pid: Pid) -> Option<Pid> {
+    Pid::from_raw(stat_field(pid, 1)?)
 }
 
 pub fn descends_from(pid: Pid, ancestor: Pid) -> bool {

@@ -1,11 +1,13 @@
 //! What `mpirun` and its hosts say to each other. Its own host gets the same orders, by a call.
 
 use serde::{Deserialize, Serialize};
+use volley_bootstrap::inquiry::Inquiry;
 use volley_bootstrap::protocol::{Answer, Request, Ticket};
 use volley_bootstrap::topology::CpuSet;
 use volley_bootstrap::{JobId, Process};
 
 use super::family::Exit;
+use super::hangs::Sighting;
 use crate::failure::{Failure, Result};
 use crate::plan::hosts::{Destination, HostId};
 use crate::plan::login::Login;
@@ -69,6 +71,8 @@ pub enum Order {
     /// Gives back so much of the window.
     Printed(u32),
     Signal(i32),
+    /// Of one rank, or of all.
+    Inquire(JobId, Option<u32>, Inquiry),
     Forget(JobId),
     /// The last order.
     Finish {
@@ -99,6 +103,8 @@ pub enum Report {
     Measured(Result<Capacity>),
     Prepared(JobId, Result<()>),
     Rank(Process, Deed),
+    /// For the inquiry of this round.
+    Seen(Process, u32, Sighting),
     /// The reader has room for more.
     InputTaken,
     Failed(Failure),

@@ -7,6 +7,7 @@
 
 mod agent;
 mod family;
+mod hangs;
 mod head;
 mod host;
 mod messages;
@@ -24,6 +25,7 @@ use crate::failure::{Context, Failure, Result};
 use crate::plan::Plan;
 use crate::plan::login::{AGENT_ROLE, CALLING_AGENT_ROLE};
 use family::Exit;
+pub use hangs::status;
 use head::input::READER_ROLE;
 use signals::Signals;
 

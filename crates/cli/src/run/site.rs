@@ -30,7 +30,7 @@ pub struct Turn {
     /// Whether the links' pulse has beaten.
     pub beat: bool,
     /// For each file of the caller's.
-    pub ready: [bool; 2],
+    pub ready: [bool; 3],
 }
 
 pub type Watch<'a> = Option<(BorrowedFd<'a>, PollFlags)>;
@@ -60,20 +60,21 @@ impl<'a> Site<'a> {
     }
 
     /// Sleeps until there is work, one of `files` is ready, or it is `until`; and does the work.
-    pub fn turn(&mut self, until: Option<Instant>, files: [Watch<'_>; 2]) -> Result<Turn> {
+    pub fn turn(&mut self, until: Option<Instant>, files: [Watch<'_>; 3]) -> Result<Turn> {
         self.tree.flush();
         let has_reports = !self.host.reports.is_empty() || !self.tree.reports.is_empty();
         let wake = [until, self.host.next_due(), self.tree.next_due(), has_reports.then(Instant::now)];
         let [asked, wrote, fed] = self.host.files();
         let readable = |file| Some((file, PollFlags::IN));
-        let all = [readable(self.signals.as_fd()), readable(self.tree.as_fd()), asked, wrote, fed, files[0], files[1]];
-        let [signalled, heard, asked, wrote, fed, first, second] =
+        let (signals, tree) = (readable(self.signals.as_fd()), readable(self.tree.as_fd()));
+        let all = [signals, tree, asked, wrote, fed, files[0], files[1], files[2]];
+        let [signalled, heard, asked, wrote, fed, ready @ ..] =
             sleep(all, wake.into_iter().flatten().min()).context("cannot wait for the job")?;
 
         let stop = if signalled { self.handle_signal()? } else { None };
         self.host.serve([asked, wrote, fed]).context("cannot serve the ranks")?;
         let beat = self.tree.serve(heard).context("cannot serve the other hosts")?;
-        Ok(Turn { stop, beat, ready: [first, second] })
+        Ok(Turn { stop, beat, ready })
     }
 
     fn handle_signal(&mut self) -> Result<Option<Signal>> {

@@ -87,6 +87,18 @@ pub(crate) struct State {
 }
 
 impl State {
+    /// How many operations have started: blocking ones, and nonblocking ones.
+    pub fn started(&self) -> [u32; 2] {
+        [self.started.load(Relaxed), self.started_in_background.load(Relaxed)]
+    }
+
+    /// The same for a thread that waits at the desk of this address. A short cut is counted only when it has ended.
+    pub fn started_for_wait_at(&self, desk: usize) -> [u32; 2] {
+        let is_short_cut = self.lane.idle_desk().is_some_and(|idle| std::ptr::from_ref(idle).addr() == desk);
+        let [blocking, background] = self.started();
+        [blocking.wrapping_add(is_short_cut.into()), background]
+    }
+
     #[inline(always)]
     fn next_number(&self) -> u32 {
         count(&self.started)

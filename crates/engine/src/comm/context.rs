@@ -65,6 +65,11 @@ impl Context {
         Context { origin: hash.h1, serial: hash.h2 }.with(Traffic::Program)
     }
 
+    pub(crate) fn traffic(self) -> Traffic {
+        let others = [Traffic::Collective, Traffic::Partitioned, Traffic::Construction, Traffic::Local];
+        others.into_iter().find(|&traffic| self.with(traffic) == self).unwrap_or(Traffic::Program)
+    }
+
     /// The sibling context for another kind of traffic.
     pub fn with(self, traffic: Traffic) -> Self {
         Context { serial: self.serial - self.serial % KINDS + traffic as u64, ..self }

@@ -46,6 +46,7 @@ pub struct Comm {
     internal: [OnceLock<Channel>; 4],
     pub(crate) collectives: coll::State,
     pub(crate) listing: Listing,
+    pub(crate) role: OnceLock<crate::hangs::Role>,
 }
 
 /// The communicators that one call of a constructor makes.
@@ -86,7 +87,7 @@ impl Comm {
         remote: Option<Group>,
         topology: Option<Arc<Topology>>,
     ) -> Arc<Comm> {
-        Arc::new(Comm {
+        let comm = Arc::new(Comm {
             is_inter: remote.is_some(),
             program: Channel::open(engine, context, rank as i32, remote.unwrap_or_else(|| group.clone())),
             rank,
@@ -97,7 +98,10 @@ impl Comm {
             internal: Default::default(),
             collectives: Default::default(),
             listing: Listing::default(),
-        })
+            role: OnceLock::new(),
+        });
+        comm.engine().state.lock().messaging.introduce(&comm);
+        comm
     }
 
     /// `MPI_COMM_WORLD`. An engine has one.

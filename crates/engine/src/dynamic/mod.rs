@@ -25,6 +25,10 @@ use crate::{Comm, Context, Engine, Error, ErrorClass, Group, Result};
 pub(crate) struct Ports(Mutex<HashMap<String, Arc<Port>>>);
 
 impl Ports {
+    pub fn are_any_open(&self) -> bool {
+        !self.all().is_empty()
+    }
+
     fn all(&self) -> MutexGuard<'_, HashMap<String, Arc<Port>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

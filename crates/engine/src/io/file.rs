@@ -75,6 +75,7 @@ impl File {
     /// Opens a file on all ranks of an intracommunicator, unless one rank has an error instead of a mode.
     pub async fn open(comm: &Comm, path: &Path, mode: Result<OpenMode>, info: &[(String, String)]) -> Result<File> {
         let comm = comm.private_dup();
+        comm.role.get_or_init(|| crate::hangs::Role::File(path.into()));
         let (collective, rank) = (comm.collective(), comm.rank());
         let mode = agree(collective, mode).await?;
         require_same(collective, "amode", mode.bits()).await.map_err(|error| match error.class() {

@@ -68,6 +68,11 @@ impl Comm {
         (entry.name, entry.reported) = (name.into(), None);
     }
 
+    pub(crate) fn given_name(&self) -> Option<String> {
+        let books = self.engine().bookkeeper.books.lock();
+        Some(books.comms.entries[self.listing.key()?].name.clone()).filter(|name| !name.is_empty())
+    }
+
     pub(crate) fn unlist(&self) {
         let Some(key) = self.listing.key() else { return };
         let books = &mut *self.engine().bookkeeper.books.lock();

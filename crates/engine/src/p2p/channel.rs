@@ -13,6 +13,7 @@ use super::queue::Key;
 use super::wire::Envelope;
 use crate::comm::Traffic;
 use crate::directory::Routes;
+use crate::hangs::Clue;
 use crate::request::{NO_SLOT, Stage};
 use crate::{Context, Engine, Error, ErrorClass, Group, PROC_NULL, Pending, Request, Result, Status};
 
@@ -210,7 +211,10 @@ impl Channel {
         }
         let protocol = &mut self.engine.state.lock().messaging.protocol;
         let unexpected = &mut protocol.mailroom.at(self.address.index).unexpected;
-        let position = unexpected.find_message(Key::new(source, tag))?;
+        let Some(position) = unexpected.find_message(Key::new(source, tag)) else {
+            self.engine.note(move || Clue::Message { context: self.envelope.context, source, tag });
+            return None;
+        };
         let index = unexpected.slot_at(position);
         let slot = &mut protocol.requests[index];
         if claim {

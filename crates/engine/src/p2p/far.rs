@@ -3,7 +3,7 @@
 //! Each write costs a system call, so all that is sent to a peer in one turn is gathered, and data is streamed from
 //! and to the program's own buffers. And frames come from a socket, so each is checked before it is acted on.
 
-use volley_transport::{Flow, Frame, Header, Malformed, Pace, Peer, Sink, Span, Transport};
+use volley_transport::{Flow, Frame, Header, Malformed, Network, Pace, Peer, Sink, Span, Transport};
 use zerocopy::FromBytes;
 
 use super::link::Outgoing;
@@ -144,6 +144,7 @@ impl Protocol {
 
 impl Sink for Protocol {
     fn accept(&mut self, peer: Peer, frame: Frame<'_>) -> Result<Flow, Malformed> {
+        self.far_received += Network::weight(frame.payload.len());
         if frame.header.kind != wire::STREAM {
             return self.is_well_formed(peer, frame).then(|| Protocol::accept(self, peer, frame)).ok_or(Malformed);
         }
@@ -163,6 +164,7 @@ impl Sink for Protocol {
 
     fn filled(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Flow {
         let (index, _) = self.streamed(peer, header).expect("it has just given room");
+        self.far_received += len as u64;
         self.events += 1;
         let slot = &mut self.requests[index];
         slot.moved += len;
@@ -174,6 +176,7 @@ impl Sink for Protocol {
     }
 
     fn claim(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Result<(Span, u32), Malformed> {
+        self.far_received += Network::weight(len);
         self.claim_flight(peer, header, len)
     }
 

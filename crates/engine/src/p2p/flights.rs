@@ -43,6 +43,7 @@ impl Messaging {
             (slot.moved, slot.flights) = (offset + len, slot.flights + 1);
             protocol.flights.insert(Flight { slot: index, offset, len, detour: Vec::new() });
             protocol.events += 1;
+            network.count_sent(slot.peer, len);
         }
         Some(has_begun)
     }

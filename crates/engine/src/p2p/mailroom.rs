@@ -1,10 +1,12 @@
 //! The matching queues of every context.
 
+use std::sync::Weak;
+
 use hashbrown::HashMap;
 use slab::Slab;
 
 use super::queue::Queue;
-use crate::Context;
+use crate::{Comm, Context};
 
 /// Where a context's queues are. The serial tells them from earlier ones at the same index; it is never 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,7 +16,9 @@ pub struct Address {
 }
 
 pub struct Queues {
-    context: Context,
+    pub context: Context,
+    /// The communicator whose own context this is.
+    pub comm: Weak<Comm>,
     serial: u64,
     /// How many channels the context has. Messages may come before the first, and receives may outlive the last.
     pub channels: u32,
@@ -35,8 +39,8 @@ impl Mailroom {
         *self.by_context.entry(context).or_insert_with(|| {
             self.last_serial += 1;
             let serial = self.last_serial;
-            let queues =
-                Queues { context, serial, channels: 0, posted: Queue::default(), unexpected: Queue::default() };
+            let (comm, posted, unexpected) = Default::default();
+            let queues = Queues { context, comm, serial, channels: 0, posted, unexpected };
             Address { index: self.queues.insert(queues) as u32, serial }
         })
     }
@@ -49,6 +53,18 @@ impl Mailroom {
     #[inline(always)]
     pub fn at(&mut self, index: u32) -> &mut Queues {
         &mut self.queues[index as usize]
+    }
+
+    pub fn get(&self, index: u32) -> Option<&Queues> {
+        self.queues.get(index as usize)
+    }
+
+    pub fn find(&self, context: Context) -> Option<&Queues> {
+        self.get(self.by_context.get(&context)?.index)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Queues> {
+        self.queues.iter().map(|(_, queues)| queues)
     }
 
     /// Forgets a context that has no channel and nothing queued.

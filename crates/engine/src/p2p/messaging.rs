@@ -40,6 +40,8 @@ pub(crate) struct Protocol {
     pub(super) events: u64,
     /// The sender of the last frame.
     pub(super) last_heard: Option<Peer>,
+    /// The [weight](Network::weight) of all that far peers have sent.
+    pub(super) far_received: u64,
 }
 
 pub(crate) struct Messaging {
@@ -82,6 +84,7 @@ impl Messaging {
             unpolled: 0,
             events: 0,
             last_heard: None,
+            far_received: 0,
         };
         Messaging { network, protocol }
     }

@@ -9,6 +9,7 @@ mod cancel;
 mod channel;
 mod far;
 mod flights;
+mod insight;
 mod link;
 mod mailroom;
 mod messaging;
@@ -23,6 +24,7 @@ mod wire;
 
 pub use buffered::SendBuffer;
 pub use channel::{Channel, Message, Mode};
+pub(crate) use insight::{Outstanding, Unmatched};
 pub(crate) use messaging::Messaging;
 
 /// Matches every source.

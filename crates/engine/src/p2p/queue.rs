@@ -24,6 +24,11 @@ impl Key {
         Key(u64::from(source as u32) << 32 | u64::from(tag as u32))
     }
 
+    /// The source and the tag.
+    pub fn parts(self) -> (i32, i32) {
+        ((self.0 >> 32) as i32, self.0 as i32)
+    }
+
     #[inline(always)]
     fn shape(self) -> usize {
         usize::from(self.0 as u32 == u32::MAX) | usize::from((self.0 >> 32) as u32 == u32::MAX) << 1
@@ -169,6 +174,11 @@ impl Queue {
         let index = &mut self.indexes.get_or_insert_default()[shape];
         index.catch_up(&self.entries, shape);
         Some((index, &self.entries))
+    }
+
+    /// The keys and slots, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (Key, u32)> {
+        self.entries[self.first..].iter().filter(|entry| entry.slot != NO_SLOT).map(|entry| (entry.key, entry.slot))
     }
 
     /// The position of the oldest entry whose slot is `wanted`, by a linear search.

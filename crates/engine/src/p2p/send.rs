@@ -91,6 +91,7 @@ impl Messaging {
         slot.lend(data);
         (slot.peer, slot.partner) = (peer, NO_SLOT);
         (slot.length, slot.moved) = (data.len(), 0);
+        (slot.channel, slot.owner) = (letter.address.index, letter.tag as u32);
         let request = self.requests.name(index);
         self.events += 1;
         self.links.get_for_sending(peer).backlog.push_back(Outgoing::Message { slot: index, letter });

@@ -24,6 +24,7 @@ pub(crate) use tasks::Tasks;
 use volley_transport::Transport;
 
 use crate::engine::State;
+use crate::hangs::{Clue, Sleeper};
 use crate::request::Stage;
 use crate::{Completion, Engine, Process, Request, Result, Status};
 
@@ -96,23 +97,31 @@ impl Engine {
     fn sleep_unless(&self, ready: &mut dyn FnMut() -> bool) {
         let Some(bell) = self.bell else { return };
         let _idling = self.idling();
-        bell.sleep_unless(|| {
-            let events = self.state.lock().messaging.events();
-            self.advance(Runner::ProgramThread);
-            if ready() {
-                return true;
+        let (mut sleeper, mut is_ready) = (Sleeper::new(self), false);
+        loop {
+            bell.sleep_unless(|tone| {
+                let events = self.state.lock().messaging.events();
+                self.advance(Runner::ProgramThread);
+                is_ready = sleeper.check(ready);
+                if is_ready {
+                    return true;
+                }
+                // A task that another thread is polling may miss an event, and that thread may then leave.
+                let mut state = self.state.lock();
+                if state.messaging.events() != events || state.tasks.any_being_polled() {
+                    return true;
+                }
+                state.messaging.far().map(Transport::before_sleep);
+                self.watch.get().inspect(|watch| watch.before_sleep());
+                drop(state);
+                self.urge_peers();
+                sleeper.lie_down(Some(tone));
+                false
+            });
+            if is_ready || !sleeper.rise() {
+                return;
             }
-            // A task that another thread is polling may miss an event, and that thread may then leave.
-            let mut state = self.state.lock();
-            if state.messaging.events() != events || state.tasks.any_being_polled() {
-                return true;
-            }
-            state.messaging.far().map(Transport::before_sleep);
-            self.watch.get().inspect(|watch| watch.before_sleep());
-            drop(state);
-            self.urge_peers();
-            false
-        });
+        }
     }
 
     /// Wakes this process's sleeping threads, after a change that no message announces.
@@ -155,6 +164,7 @@ impl Engine {
         let requests = &mut self.state.lock().messaging.requests;
         let index = requests.find(request)?;
         if requests[index].stage != Stage::Done {
+            self.note(move || Clue::Request(index));
             return Ok(None);
         }
         let mut status = Status::EMPTY;
@@ -168,7 +178,11 @@ impl Engine {
             return Ok(Some(Completion::EMPTY));
         }
         let requests = &self.state.lock().messaging.requests;
-        Ok(requests.peek(requests.find(request)?))
+        let index = requests.find(request)?;
+        if requests[index].stage != Stage::Done {
+            self.note(move || Clue::Request(index));
+        }
+        Ok(requests.peek(index))
     }
 
     /// Makes progress once, then tries to [`take`](Self::take) the request.
@@ -225,7 +239,10 @@ impl Engine {
             }
         }
         drop(state);
-        self.wait_until(|| is_over(&self.state.lock()).then_some(()));
+        self.wait_until(|| {
+            self.note(move || Clue::Request(index));
+            is_over(&self.state.lock()).then_some(())
+        });
     }
 
     /// Gives up a request. Its operation goes on.

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Idle, Runner};
 use crate::Engine;
+use crate::hangs::Sleeper;
 
 /// A nap lasts this part of the wait so far, so it lengthens a wait by no more than that.
 const NAPS_IN_A_WAIT: u32 = 16;
@@ -45,15 +46,29 @@ impl Engine {
     fn nap_unless(&self, since: Instant, ready: &mut dyn FnMut() -> bool) {
         let Some(bell) = self.bell else { return };
         let _idling = self.idling();
-        bell.nap_unless((since.elapsed() / NAPS_IN_A_WAIT).clamp(SHORTEST_NAP, LONGEST_NAP), || {
-            if self.advance(Runner::ProgramThread) || ready() {
-                return true;
+        let (mut sleeper, mut is_ready) = (Sleeper::new(self), false);
+        loop {
+            bell.nap_unless((since.elapsed() / NAPS_IN_A_WAIT).clamp(SHORTEST_NAP, LONGEST_NAP), || {
+                if self.advance(Runner::ProgramThread) {
+                    return true;
+                }
+                is_ready = sleeper.check(&mut || {
+                    self.note_wait(|| "a store to its memory".into());
+                    ready()
+                });
+                if is_ready {
+                    return true;
+                }
+                let state = self.state.lock();
+                self.watch.get().inspect(|watch| watch.before_sleep());
+                drop(state);
+                self.urge_peers();
+                sleeper.lie_down(None);
+                false
+            });
+            if is_ready || !sleeper.rise() {
+                return;
             }
-            let state = self.state.lock();
-            self.watch.get().inspect(|watch| watch.before_sleep());
-            drop(state);
-            self.urge_peers();
-            false
-        });
+        }
     }
 }

@@ -29,11 +29,10 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    /// A rank that has no peers needs no thread.
+    /// A rank that has neither peers nor an `mpirun` needs no thread.
     pub fn start(engine: &Arc<Engine>) -> Result<Option<Service>> {
-        let Some(node) = engine.node().filter(|node| node.peers().len() > 1 || engine.watch.get().is_some()) else {
-            return Ok(None);
-        };
+        let has_callers = engine.watch.get().is_some() || engine.job().gets_inquiries();
+        let Some(node) = engine.node().filter(|node| node.peers().len() > 1 || has_callers) else { return Ok(None) };
         let stop = Arc::new(AtomicBool::new(false));
         let body = {
             let (engine, node, stop) = (engine.clone(), node.clone(), stop.clone());
@@ -82,6 +81,8 @@ fn receive_visitor(engine: &Engine, node: &Node) -> io::Result<()> {
             // A neighbour may be waiting for memory. Our own call queues behind its request.
             node.urge(node.own_seat());
         }
+    } else {
+        engine.serve_inquiry();
     }
     if !engine.run_errand(LONGEST_STINT) {
         node.interrupt_service();
@@ -138,6 +139,7 @@ impl Engine {
 
     /// Runs something that may block for long on another thread, while this one goes on serving its peers.
     pub(crate) fn while_progressing<T: Send>(&self, action: impl FnOnce() -> T + Send) -> Result<T> {
+        let _work = self.outside_work("a call that waits for another job");
         let (sender, receiver) = mpsc::channel();
         let body = move || {
             let _ = sender.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(action)));

@@ -118,6 +118,17 @@ impl Engine {
         any_ended
     }
 
+    /// Polls the task behind a request, if it has one that no other thread is polling.
+    pub(crate) fn poll_task_of(&self, slot: u32) {
+        let mut state = self.state.lock();
+        let tasks = &mut state.tasks;
+        let position = tasks.waiting.iter().position(|task| task.slot == slot);
+        let Some(task) = position.and_then(|position| tasks.waiting.remove(position)) else { return };
+        tasks.being_polled += 1;
+        drop(state);
+        self.poll_task(task);
+    }
+
     fn poll_task(&self, mut task: Task) -> bool {
         let Some(result) = poll_once(task.future.as_mut()) else {
             let tasks = &mut self.state.lock().tasks;

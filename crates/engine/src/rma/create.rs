@@ -98,6 +98,8 @@ impl Window {
         if flavor == Flavor::Shared {
             agree_on_sharing(all, targets.iter().all(|target| target.part.address.is_some())).await?;
         }
+        let (comm, epochs) = (comm.private_dup(), Arc::<BiasedLock<_>>::default());
+        comm.role.get_or_init(|| crate::hangs::Role::Window(Arc::downgrade(&epochs), Default::default()));
         Ok(Window {
             targets,
             is_open: AtomicBool::new(false),
@@ -105,10 +107,10 @@ impl Window {
             has_sent: AtomicBool::new(false),
             has_stored: AtomicBool::new(false),
             flushes: AtomicU32::new(0),
-            epochs: BiasedLock::default(),
+            epochs,
             flavor,
             is_counted: true,
-            comm: comm.private_dup(),
+            comm,
             hosting,
         })
     }

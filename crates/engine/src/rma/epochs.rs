@@ -13,7 +13,7 @@ use super::window::{Target, Window};
 use crate::{Error, ErrorClass, Group, Mode, Request, Result};
 
 /// Tags on the window's own communicator. Messages keep their order, which keeps successive epochs apart.
-const POSTED: i32 = 0;
+pub(crate) const POSTED: i32 = 0;
 const COMPLETED: i32 = 1;
 
 /// A lock that this process holds or is waiting for.
@@ -37,8 +37,8 @@ pub(super) enum Access {
 }
 
 #[derive(Default)]
-pub(super) struct Epochs {
-    pub access: Access,
+pub(crate) struct Epochs {
+    pub(super) access: Access,
     /// After a post, the receives of the origins that have not been seen to complete.
     exposure: Option<Vec<Request>>,
 }
@@ -49,6 +49,15 @@ pub(super) fn out_of_turn(cause: impl Into<String>, cure: &str) -> Error {
 }
 
 impl Epochs {
+    /// Those of a window's `size` ranks whose locks this process holds or is waiting for.
+    pub fn locked_targets(&self, size: u32) -> Vec<u32> {
+        match &self.access {
+            Access::Locked(locks) => locks.iter().filter(|(_, held)| held.is_taken).map(|(&rank, _)| rank).collect(),
+            Access::LockedAll { is_taken: true } => (0..size).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     #[inline]
     pub fn require_no_access(&self) -> Result<()> {
         let (opener, closer) = match self.access {

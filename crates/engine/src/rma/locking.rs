@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
 use std::task::Poll;
 
-use super::LockKind;
 use super::epochs::{Access, Held, out_of_turn};
 use super::messages::wire::Locking;
 use super::window::{Target, Window};
+use super::{Dispatcher, LockKind};
+use crate::hangs::Clue;
 use crate::{Error, PROC_NULL, Result};
 
 /// A flush with nothing to wait for still makes progress this often, in case the program is polling for a value that
@@ -39,15 +40,26 @@ impl Window {
     }
 
     async fn acquire(&self, target: &Target, kind: LockKind) {
+        let rank = target.address.rank;
+        let note = || self.engine().note(move || Clue::Lock { context: self.comm.context(), target: rank });
         let Some(control) = &target.control else {
             self.ask(target, Locking::Lock(kind));
-            return self
-                .hear_from(target, |dispatcher| dispatcher.take_grant(self.hosting.number, target.address.rank))
-                .await;
+            let is_granted = |dispatcher: &mut Dispatcher| {
+                note();
+                dispatcher.take_grant(self.hosting.number, rank)
+            };
+            return self.hear_from(target, is_granted).await;
         };
         let ticket = control.lock().request(kind);
         let is_granted = || control.lock().is_granted(ticket, control.waiter());
-        std::future::poll_fn(|_| if is_granted() { Poll::Ready(()) } else { Poll::Pending }).await;
+        std::future::poll_fn(|_| {
+            if is_granted() {
+                return Poll::Ready(());
+            }
+            note();
+            Poll::Pending
+        })
+        .await;
     }
 
     /// Releases a lock behind the operations that it protects. The target's last order must then be settled.

@@ -28,6 +28,7 @@ mod window;
 
 pub use access::{Finish, Remote};
 pub use create::Storage;
+pub(crate) use epochs::{Epochs, POSTED};
 pub use heap::Extents;
 pub(crate) use heap::Heap;
 pub use locking::Reach;

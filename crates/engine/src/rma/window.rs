@@ -13,6 +13,7 @@ use super::epochs::Epochs;
 use super::exposure::{Attached, Backing};
 use super::messages::{Address, Dispatcher, Receipt};
 use super::shared::Control;
+use crate::hangs::{Clue, Role};
 use crate::{BiasedLock, Comm, Engine, Error, ErrorClass, Group, Result};
 
 /// A target is taken to be computing once no frame has come or gone for this long.
@@ -69,7 +70,7 @@ pub struct Window {
     /// Whether this process has stored to a target's memory since its last full fence.
     pub(super) has_stored: AtomicBool,
     pub(super) flushes: AtomicU32,
-    pub(super) epochs: BiasedLock<Epochs>,
+    pub(super) epochs: Arc<BiasedLock<Epochs>>,
     pub(super) flavor: Flavor,
     /// False for a window of the library's own.
     pub(crate) is_counted: bool,
@@ -109,6 +110,13 @@ impl Window {
 
     pub fn rank(&self) -> u32 {
         self.comm.rank()
+    }
+
+    /// Names the window in what `mpirun` says about a hang.
+    pub fn set_name(&self, name: &str) {
+        if let Some(Role::Window(_, kept)) = self.comm.role.get() {
+            *kept.lock() = name.into();
+        }
     }
 
     pub fn flavor(&self) -> Flavor {
@@ -184,6 +192,7 @@ impl Window {
             if self.engine().with_dispatcher(|dispatcher, _| has_come(dispatcher)) {
                 return Poll::Ready(());
             }
+            self.engine().note(move || Clue::Answer { context: self.comm.context(), target: target.address.rank });
             looks = looks.wrapping_add(1);
             if looks.is_multiple_of(LOOKS_BETWEEN_CLOCKS) {
                 let events = self.engine().state.lock().messaging.events();

@@ -2,6 +2,7 @@
 //! `cargo xtask test` arranges, and one at a time, so that whatever is left running is the last job's.
 
 mod faults;
+mod hangs;
 mod network;
 mod openshmem;
 mod others;

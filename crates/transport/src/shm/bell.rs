@@ -60,8 +60,14 @@ impl Bell {
         }
     }
 
+    /// Once a thread has set the bell, this stays the same until it rings.
+    pub fn tone(self) -> u32 {
+        self.0.half_word(0).load(Acquire)
+    }
+
     /// Sleeps until the bell rings, unless `has_work`, which sees every write whose ring came too early to count.
-    pub fn sleep_unless(self, has_work: impl FnOnce() -> bool) {
+    /// It is given the [`tone`](Self::tone) that the thread would sleep on.
+    pub fn sleep_unless(self, has_work: impl FnOnce(u32) -> bool) {
         let word = self.0.half_word(0);
         let state = word.fetch_or(ASLEEP, SeqCst) | ASLEEP;
         if state & WRITERS_FENCE == 0 {
@@ -69,7 +75,11 @@ impl Bell {
         } else {
             fence(SeqCst);
         }
-        if !has_work() {
+        if has_work(state) {
+            return;
+        }
+        // A signal, such as a profiler's, does not end the sleep.
+        while word.load(SeqCst) == state {
             sleep_on(word, state);
         }
     }

@@ -16,6 +16,7 @@ use rustix::net::{
     sendmsg_addr, sendto, socket_with,
 };
 use slab::Slab;
+use volley_bootstrap::{JobId, Process, inquiry};
 
 use crate::Peer;
 
@@ -47,7 +48,7 @@ fn bound_socket(name: &str) -> io::Result<OwnedFd> {
 }
 
 fn name(job: u32, peer: Peer) -> String {
-    format!("volley-{job:08x}-rank-{}", peer.0)
+    inquiry::service_name(Process { job: JobId(job), rank: peer.0 })
 }
 
 impl Porter {

@@ -13,6 +13,8 @@ pub fn session_init(info: Option<&Info>, errhandler: Arc<Errhandler>, session: O
     let thread_level = THREAD_LEVELS.into_iter().find(|&level| Some(level) == wanted.as_deref());
     let thread_level = thread_level.unwrap_or(THREAD_LEVELS[0]);
     runtime::acquire()?;
+    // Whatever its level, another session may be another thread's.
+    runtime::engine().expect_many_callers();
     session.create(Session { errhandler, send_buffer: SendBufferSlot::new(), thread_level })
 }
 

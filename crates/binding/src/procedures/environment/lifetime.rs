@@ -31,6 +31,11 @@ fn start(level: ThreadLevel) -> Result {
         "ask MPI_Initialized first, or use MPI_Session_init, which may be called any number of times");
     runtime::acquire()?;
     let engine = runtime::engine();
+    if level == ThreadLevel::Multiple {
+        engine.expect_many_callers()
+    } else {
+        engine.promise_one_caller()
+    }
     for (handle, inner) in [
         (consts::COMM_WORLD, volley_engine::Comm::world(engine)),
         (consts::COMM_SELF, volley_engine::Comm::only_self(engine)),

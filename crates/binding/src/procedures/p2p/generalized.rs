@@ -13,9 +13,9 @@ pub(crate) struct Generalized {
 }
 
 /// Whichever of the two happens last frees the request.
-#[derive(Default)]
 struct Stage {
-    completed: bool,
+    /// Until it is completed.
+    work: Option<volley_engine::OutsideWork>,
     abandoned: bool,
 }
 
@@ -37,7 +37,7 @@ impl Generalized {
 
     pub(super) fn cancel(&self) -> Result {
         let Some(cancel) = self.cancel else { return Ok(()) };
-        let completed = lock(&self.stage).completed.into();
+        let completed = lock(&self.stage).work.is_none().into();
         // SAFETY: these are the arguments of MPI_Grequest_cancel_function.
         let code = unsafe { cancel.call(&mut [Passed::address(self.state.0), Passed::Value(completed)]) };
         cancel.check(code, "the request's cancel function")
@@ -51,15 +51,16 @@ pub fn grequest_start(
     extra_state: Pointer,
     request: Out<Handle>,
 ) -> Result {
-    let generalized =
-        Generalized { query: query_fn, free: free_fn, cancel: cancel_fn, state: extra_state, stage: Mutex::default() };
+    let work = Some(runtime::engine().outside_work("a generalized request"));
+    let stage = Mutex::new(Stage { work, abandoned: false });
+    let generalized = Generalized { query: query_fn, free: free_fn, cancel: cancel_fn, state: extra_state, stage };
     request.create(Request::new(Comm::NULL, Role::Generalized(generalized), Some(runtime::engine().open_request(0)?)))
 }
 
 pub fn grequest_complete(request: Handle) -> Result {
     advance(request, |stage, inner| {
-        ensure!(!stage.completed, ERR_REQUEST, "MPI_Grequest_complete has been called on this request before");
-        stage.completed = true;
+        let work = stage.work.take();
+        ensure!(work.is_some(), ERR_REQUEST, "MPI_Grequest_complete has been called on this request before");
         Ok(runtime::engine().complete(inner, Ok(volley_engine::Status::EMPTY))?)
     })
 }
@@ -80,7 +81,7 @@ fn advance(handle: Handle, step: impl FnOnce(&mut Stage, volley_engine::Request)
     };
     let mut stage = lock(&generalized.stage);
     step(&mut stage, inner)?;
-    if !(stage.completed && stage.abandoned) {
+    if stage.work.is_some() || !stage.abandoned {
         return Ok(());
     }
     drop(stage);

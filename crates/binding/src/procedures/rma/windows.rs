@@ -147,6 +147,7 @@ pub fn win_get_group(win: &Win, group: Out<Handle>) -> Result {
 
 pub fn win_set_name(win: &Win, win_name: &[u8]) -> Result {
     win.name.set(win_name);
+    win.inner.set_name(&String::from_utf8_lossy(&win.name.get()));
     Ok(())
 }
 

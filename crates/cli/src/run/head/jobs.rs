@@ -21,6 +21,7 @@ use crate::run::site::Site;
 const RECORDS_AT_ONCE: usize = 1024;
 
 struct Job {
+    number: u32,
     mapped: MappedJob,
     ledger: Ledger,
     streams: Streams,
@@ -83,6 +84,17 @@ impl<'a> Jobs<'a> {
         self.occupied.values().any(|&ranks| ranks > 0)
     }
 
+    /// In the order of their launching.
+    pub fn ids(&self) -> Vec<JobId> {
+        let mut ids: Vec<_> = self.jobs.keys().copied().collect();
+        ids.sort_by_key(|id| self.jobs[id].number);
+        ids
+    }
+
+    pub fn find(&self, id: JobId) -> Option<(&MappedJob, &Ledger)> {
+        self.jobs.get(&id).map(|job| (&job.mapped, &job.ledger))
+    }
+
     /// Starts agents on those of the hosts that have none.
     pub fn contact(&mut self, hosts: &[HostId]) -> Result<()> {
         let destinations = hosts.iter().map(|&id| self.hosts.all[id as usize].destination.clone()).collect();
@@ -109,6 +121,7 @@ impl<'a> Jobs<'a> {
         let size = mapped.places.len();
         let (ledger, ranks_and_streams) = (Ledger::new(size, asker.is_some()), size * (1 + streams.per_rank()));
         let job = Job {
+            number: self.launched,
             mapped,
             ledger,
             streams,
@@ -182,6 +195,8 @@ impl<'a> Jobs<'a> {
             }
             Deed::ProgramLeft => job.ledger.check_program_left(rank)?,
             Deed::Sent(Request::Active(active)) => job.ledger.set_active(rank, active),
+            // The rank's own host takes these.
+            Deed::Sent(Request::Account(..) | Request::Parted(_)) => {}
             Deed::Sent(Request::Publish(record)) => job.addresses.push((rank, record)),
             Deed::Sent(Request::Abort { code, message }) => {
                 return Err(Failure { status: abort_status(code, &message), message });

@@ -89,6 +89,18 @@ impl Ledger {
         failed.map_or(Ok(()), |(rank, exit)| Err(self.blame(rank, exit.status(), &exit.to_string())))
     }
 
+    pub fn exited_ranks(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.ranks).filter_map(|(rank, entry)| entry.exit.map(|_| rank))
+    }
+
+    /// The rank's host and process.
+    pub fn whereabouts(&self, rank: u32) -> String {
+        match &self.ranks[rank as usize] {
+            Entry { pid: 0, .. } => "not started".into(),
+            Entry { host, pid, .. } => format!("{host}, pid {pid}"),
+        }
+    }
+
     fn check_barrier(&self) -> Result<()> {
         let Some(rank) = self.absent.filter(|_| self.in_barrier > 0) else { return Ok(()) };
         let exit = self.ranks[rank as usize].exit.expect("an absent rank has exited");
@@ -98,12 +110,9 @@ impl Ledger {
     }
 
     fn blame(&self, rank: u32, status: u8, what: &str) -> Failure {
-        let (size, Entry { host, pid, .. }) = (self.ranks.len(), &self.ranks[rank as usize]);
+        let (size, whereabouts) = (self.ranks.len(), self.whereabouts(rank));
         let kind = if self.is_spawned { "spawned rank" } else { "rank" };
-        Failure::with_status(
-            failure_status(status.into()),
-            format!("{kind} {rank} of {size} ({host}, pid {pid}) {what}"),
-        )
+        Failure::with_status(failure_status(status.into()), format!("{kind} {rank} of {size} ({whereabouts}) {what}"))
     }
 }
 

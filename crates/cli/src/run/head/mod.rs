@@ -1,6 +1,7 @@
 //! `mpirun`'s own supervisor, which decides all: where ranks run, what their questions are answered, and how it ends.
 
 pub mod input;
+mod inquest;
 mod jobs;
 mod ledger;
 mod lines;
@@ -22,6 +23,7 @@ use crate::failure::{Failure, Result, TIMED_OUT};
 use crate::plan::hosts::{HEAD, HostId};
 use crate::plan::{Capacity, Job, Plan, Room};
 use input::Relay;
+use inquest::Inquest;
 use jobs::Jobs;
 use printer::Printer;
 
@@ -35,7 +37,9 @@ const STOP_GRACE: Duration = Duration::from_secs(1);
 pub fn run(plan: Plan, signals: &Signals, front: Pid) -> Result<()> {
     let site = Site::new(signals, front, HEAD, plan.login, std::env::vars_os().collect())?;
     let jobs = Jobs::new(site, plan.hosts, Printer::new(plan.output)?, plan.report_bindings);
-    let mut head = Head { jobs, capacities: HashMap::new(), failure: None, stopped: false, reports: plan.reports };
+    let inquest = Inquest::new(&plan.deadlock, front)?;
+    let mut head =
+        Head { jobs, inquest, capacities: HashMap::new(), failure: None, stopped: false, reports: plan.reports };
     let served = head.run(plan.job, plan.timeout).and_then(|()| head.finish());
     head.write_reports(served)?;
     let Some(failure) = head.failure.or(head.jobs.late_failure) else { return Ok(()) };
@@ -48,6 +52,7 @@ pub fn run(plan: Plan, signals: &Signals, front: Pid) -> Result<()> {
 
 struct Head<'a> {
     jobs: Jobs<'a>,
+    inquest: Inquest,
     capacities: HashMap<HostId, Capacity>,
     /// The first thing that went wrong.
     failure: Option<Failure>,
@@ -73,7 +78,12 @@ impl Head<'_> {
         }
         if !in_time {
             let seconds = timeout.unwrap_or_default().as_secs_f64();
-            let message = format!("the job reached its time limit of {seconds} s (--timeout or MPIEXEC_TIMEOUT)");
+            self.inquest.want_last_look();
+            let patience = after(inquest::LONGEST_LAST_LOOK);
+            self.wait(patience, |this| this.failure.is_some() || this.inquest.last_look.is_some())?;
+            let look = self.inquest.last_look.take().unwrap_or_default();
+            let message =
+                format!("the job reached its time limit of {seconds} s (--timeout or MPIEXEC_TIMEOUT)\n{look}");
             self.note(Err(Failure::with_status(TIMED_OUT, message)));
         } else if let Some(failure) = &self.failure {
             // A signal to the whole process group may be on its way here through the front, or may have killed that.
@@ -120,9 +130,11 @@ impl Head<'_> {
             if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                 return Ok(false);
             }
-            let Jobs { site, printer, input, .. } = &mut self.jobs;
-            let turn = site.turn(deadline, [printer.file(), input.as_ref().and_then(Relay::file)])?;
-            let [printed, typed] = turn.ready;
+            let Jobs { site, printer, input, is_ending, .. } = &mut self.jobs;
+            let (due, door) = if *is_ending { (None, None) } else { (self.inquest.next_due(), self.inquest.file()) };
+            let files = [printer.file(), input.as_ref().and_then(Relay::file), door];
+            let turn = site.turn(deadline.into_iter().chain(due).min(), files)?;
+            let [printed, typed, visited] = turn.ready;
             if let Some(relay) = input.as_mut().filter(|_| typed) {
                 site.order(Some(relay.host), Order::Input(relay.read()));
             }
@@ -139,6 +151,10 @@ impl Head<'_> {
                 self.note(Err(stop));
             }
             self.handle_reports();
+            if self.failure.is_none() {
+                let outcome = self.inquest.serve(&mut self.jobs, visited);
+                self.note(outcome);
+            }
         }
         Ok(true)
     }
@@ -156,6 +172,7 @@ impl Head<'_> {
             Report::Measured(capacity) => drop(self.capacities.insert(host, capacity.map_err(there)?)),
             Report::Prepared(job, outcome) => self.jobs.prepared(job, outcome.map_err(there))?,
             Report::Rank(process, deed) => self.jobs.witness(process, deed)?,
+            Report::Seen(process, round, sighting) => self.inquest.record(process, round, sighting),
             Report::InputTaken => self.jobs.input.iter_mut().for_each(|relay| relay.has_room = true),
             Report::Account(account) => self.jobs.digest.as_mut().map_or((), |digest| digest.add(*account)),
             Report::Failed(failure) => return Err(failure),

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use volley_bootstrap::protocol::{Layout, TICKET_VARIABLE};
 
+use super::inquiries::Witness;
 use crate::failure::{Failure, NO_PROGRAM};
 use crate::plan::Share;
 use crate::plan::hosts::host_name;
@@ -25,12 +26,13 @@ pub struct LocalJob {
     pub addresses: HashMap<u32, Vec<u8>>,
     /// The ranks in the barrier, and the serials of their questions.
     pub waiting: Vec<(u32, u32)>,
+    pub witnesses: HashMap<u32, Witness>,
 }
 
 impl LocalJob {
     pub fn new(launch: Launch, share: Share) -> Self {
         let nodes = volley_bootstrap::number_nodes(launch.job.places.iter().map(|place| place.host));
-        Self { launch, share, nodes, addresses: HashMap::new(), waiting: Vec::new() }
+        Self { launch, share, nodes, addresses: HashMap::new(), waiting: Vec::new(), witnesses: HashMap::new() }
     }
 
     pub fn layout(&self, rank: u32) -> Layout {

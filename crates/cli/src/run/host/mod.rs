@@ -1,5 +1,6 @@
 //! The ranks on this host: starts them, answers them and reports what they do. It decides nothing about the job.
 
+mod inquiries;
 mod job;
 mod pipes;
 mod server;
@@ -18,6 +19,7 @@ use volley_bootstrap::protocol::{Answer, MAX_ADDRESS_BYTES, Question, Reply, Req
 use volley_bootstrap::{JobId, Process};
 
 use super::family::{self, Exit};
+use super::hangs::Symbols;
 use super::messages::{Deed, Launch, Order, Report};
 use super::site::Watch;
 use crate::failure::{Context, Result};
@@ -46,15 +48,30 @@ pub struct Host {
     running: HashMap<Pid, Process>,
     /// Scripts whose MPI programs have gone, and when to stop waiting for each.
     scripts: VecDeque<(Instant, Process)>,
+    symbols: Symbols,
     pub reports: VecDeque<Report>,
 }
 
 impl Host {
     pub fn new(id: HostId, environment: Environment) -> Result<Self> {
-        let (machine, inlet, sheets, jobs, running, scripts, reports) = Default::default();
+        let (machine, inlet, sheets, jobs, running, scripts, symbols, reports) = Default::default();
         let (spawner, server) = (Spawner::new()?, Server::open().context("cannot open the job's socket")?);
         let outlets = Outlets::new().context("cannot watch the ranks' output")?;
-        Ok(Self { id, environment, spawner, machine, server, outlets, inlet, sheets, jobs, running, scripts, reports })
+        Ok(Self {
+            id,
+            environment,
+            spawner,
+            machine,
+            server,
+            outlets,
+            inlet,
+            sheets,
+            jobs,
+            running,
+            scripts,
+            symbols,
+            reports,
+        })
     }
 
     /// When all is killed, the children in `spared` are not.
@@ -85,6 +102,7 @@ impl Host {
             Order::Input(chunk) => self.inlet.push(chunk),
             Order::Printed(amount) => self.outlets.give_credit(amount),
             Order::Signal(number) => Signal::from_named_raw(number).map_or((), |signal| self.signal_ranks(signal)),
+            Order::Inquire(id, rank, inquiry) => self.inquire(id, rank, &inquiry),
             Order::Forget(id) => {
                 self.jobs.remove(&id);
                 self.server.forget(id);
@@ -195,7 +213,12 @@ impl Host {
                 self.answer(process, serial, record.ok_or_else(|| format!("rank {rank} has published no address")));
             }
             Event::Asked(Request::Publish(record)) if record.len() > MAX_ADDRESS_BYTES => {}
+            Event::Asked(Request::Account(round, account)) => self.take_account(process, round, account),
+            Event::Asked(Request::Parted(sent)) => job.witnesses.entry(process.rank).or_default().sent = sent,
             Event::Asked(request) => {
+                if let Request::Active(is_active) = request {
+                    job.witnesses.entry(process.rank).or_default().set_active(is_active);
+                }
                 if let Request::Ask { serial, question: Question::Barrier } = request {
                     job.waiting.push((process.rank, serial));
                 }

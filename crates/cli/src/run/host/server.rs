@@ -99,6 +99,11 @@ impl Server {
         }
     }
 
+    /// Of the process that has joined as `member`.
+    pub fn pid_of(&self, member: Process) -> Option<Pid> {
+        self.connections[&(*self.members.get(&member)?)?].pid
+    }
+
     pub fn next_event(&mut self) -> Option<(Process, Event)> {
         self.events.pop_front()
     }

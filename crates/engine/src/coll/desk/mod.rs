@@ -60,6 +60,7 @@ pub struct Desk {
     is_in_background: bool,
     ranks_in_comm: Box<[u32]>,
     group: Group,
+    context: crate::Context,
     /// Keeps the memory mapped.
     engine: Arc<Engine>,
 }
@@ -108,6 +109,7 @@ impl Desk {
             is_in_background: !team.is_blocking(),
             ranks_in_comm,
             group: comm.group().clone(),
+            context: comm.context(),
             engine,
         }
     }

@@ -14,6 +14,7 @@ use super::slots::{Absence, ROUND};
 use super::{Desk, Slots};
 use crate::coll::signature::{SAME_ORDER, Signature};
 use crate::coll::span::Span;
+use crate::hangs::Clue;
 use crate::{Error, ErrorClass, Result};
 
 /// A post that is about to come is awaited in a tight loop, since a turn of the progress loop would delay it.
@@ -54,6 +55,7 @@ impl<'a> Sitting<'a> {
                     Poll::Ready(())
                 } else {
                     self.desk.miss(|| self.desk.slots.laggard());
+                    self.note_wait(None);
                     Poll::Pending
                 }
             },
@@ -181,8 +183,20 @@ impl<'a> Sitting<'a> {
         self.desk.bells.iter().for_each(|bell| bell.ring());
     }
 
+    #[inline(always)]
+    fn note_wait(&self, member: Option<u32>) {
+        let desk = self.desk;
+        let rank = move || member.map(|member| desk.ranks_in_comm[member as usize]);
+        desk.engine.note(move || Clue::Collective {
+            context: desk.context,
+            member: rank(),
+            desk: std::ptr::from_ref(desk).addr(),
+        });
+    }
+
     #[inline(never)]
     fn keep_waiting(&self, member: u32, step: u64, polls: u32) -> Poll<Result<()>> {
+        self.note_wait(Some(member));
         let slots = &self.desk.slots;
         self.desk.engine.note_awaited(|| self.desk.group.process(self.desk.ranks_in_comm[member as usize]), step);
         self.desk.miss(|| member);

@@ -27,7 +27,7 @@ fn bell() -> Bell {
 fn sleep_until(bell: Bell, mut attempt: impl FnMut() -> bool) {
     let mut done = attempt();
     while !done {
-        bell.sleep_unless(|| {
+        bell.sleep_unless(|_| {
             done = attempt();
             done
         });
