@@ -34,12 +34,14 @@ pub unsafe fn raise(form: Form, name: &str, params: &[Param], words: &[Word], er
         |(param, arg): &&(Param, Arg)| (param.kind, param.shape) == (Kind::Comm, Shape::Output) && arg.word() != 0;
     // SAFETY: such an argument is the address of one handle.
     arguments.iter().filter(is_result).for_each(|(_, arg)| _ = unsafe { arg.store(0, Comm::NULL) });
-    // The tool interface has no error handlers.
-    if !name.starts_with("T_") {
-        codes::remember(error.code, format!("{}: {}", call.c_name(), error.cause));
+    // The tool interface has codes of its own, and no error handlers.
+    let is_tool = name.starts_with("T_");
+    let code = if is_tool && error.code < consts::T_ERR_CANNOT_INIT { consts::T_ERR_INVALID } else { error.code };
+    codes::remember(code, format!("{}: {}", call.c_name(), error.cause));
+    if !is_tool {
         call.invoke_handler(&error);
     }
-    form.export(Kind::Error, error.code) as c_int
+    form.export(Kind::Error, code) as c_int
 }
 
 impl Call<'_> {

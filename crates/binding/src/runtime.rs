@@ -9,6 +9,8 @@ use volley_engine::Engine;
 use volley_engine::monitor::CallTimer;
 
 use crate::prelude::*;
+use crate::procedures::tool::controls::with_initial_settings;
+use crate::procedures::tool::deliver;
 
 static JOB: LazyLock<Arc<Job>> = LazyLock::new(|| Arc::new(Job::join().unwrap_or_else(|error| error.exit())));
 static ENGINE: OnceLock<volley_engine::Result<Arc<Engine>>> = OnceLock::new();
@@ -17,7 +19,8 @@ static CLIENTS: AtomicU32 = AtomicU32::new(0);
 
 /// Adds a client, and starts the engine if it is the first ever.
 pub fn acquire() -> volley_engine::Result<()> {
-    ENGINE.get_or_init(|| Engine::start(JOB.clone())).as_ref().map_err(Clone::clone)?.enter()?;
+    let start = |settings| ENGINE.get_or_init(|| Engine::start_with(JOB.clone(), settings));
+    ENGINE.get().map_or_else(|| with_initial_settings(start), Ok)?.as_ref().map_err(Clone::clone)?.enter()?;
     // ORDERING(clients): pairs with the load in `require_running`, after which the engine is visible.
     CLIENTS.fetch_add(1, Release);
     Ok(())
@@ -25,12 +28,14 @@ pub fn acquire() -> volley_engine::Result<()> {
 
 /// Removes a session. After the last client the process may exit.
 pub fn release() {
+    deliver();
     engine().leave();
     CLIENTS.fetch_sub(1, Relaxed);
 }
 
 /// Removes `MPI_COMM_WORLD`, together with its other ranks.
 pub fn release_world(world: &volley_engine::Comm) -> volley_engine::Result<()> {
+    deliver();
     engine().leave_with(world)?;
     CLIENTS.fetch_sub(1, Relaxed);
     Ok(())
@@ -44,11 +49,16 @@ pub fn engine() -> &'static Arc<Engine> {
     }
 }
 
+/// The engine, if it has ever started.
+pub fn started() -> Option<&'static Engine> {
+    ENGINE.get()?.as_deref().ok()
+}
+
 /// Times a call for `mpirun --report`, until the value is dropped.
 #[cold]
 #[inline(never)]
 pub fn time_call(name: &'static str) -> Option<CallTimer<'static>> {
-    ENGINE.get()?.as_ref().ok()?.time_call(name)
+    started()?.time_call(name)
 }
 
 pub fn job() -> &'static Job {

@@ -1,9 +1,11 @@
-//! `volley info`: the settings that a job started from here would have.
+//! `volley info`: the settings that a job started from here would have, and what the library would make of them.
 
-use std::ffi::OsString;
+use std::error::Error;
+use std::ffi::{CStr, CString, OsString, c_char};
+use std::path::Path;
 
 use volley_bootstrap::protocol::VERSION;
-use volley_params::REGISTRY;
+use volley_params::{REGISTRY, Settings};
 
 use crate::failure::Result;
 use crate::plan::Options;
@@ -25,5 +27,25 @@ pub fn main(words: &[OsString]) -> Result<()> {
     for parameter in &resolved.ignored {
         text += &format!("  {} = {} (from {})\n", parameter.name, parameter.value, parameter.origin);
     }
-    print(text)
+    let library = locate::prefix()?.join("lib/libvolley.so");
+    let found = survey(&library, &resolved.settings).unwrap_or_else(|error| {
+        let cause = error.source().map_or(error.to_string(), ToString::to_string);
+        format!("Transports and protocols are unknown, since Volley's C library cannot be loaded: {cause}\n")
+    });
+    print(format!("{text}\n{found}"))
+}
+
+/// Asks the library, so that the answer is the engine's own.
+fn survey(library: &Path, settings: &Settings) -> Result<String, Box<dyn Error>> {
+    let lines = REGISTRY.iter().map(|setting| format!("{}={}\n", setting.name, (setting.get)(settings)));
+    let settings = CString::new(lines.collect::<String>())?;
+    // SAFETY: the library is this installation's, where the function has this type and gives a string from `malloc`.
+    unsafe {
+        let library = libloading::Library::new(library.as_os_str())?;
+        let text =
+            library.get::<unsafe extern "C" fn(*const c_char) -> *mut c_char>("volley_survey")?(settings.as_ptr());
+        let owned = (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned());
+        libc::free(text.cast());
+        Ok(owned.ok_or("out of memory")?)
+    }
 }

@@ -1,8 +1,10 @@
 //! One program under many names: `mpirun` and `mpiexec`, the compiler wrappers, and `volley`.
 
+mod bench;
 mod failure;
 mod info;
 mod locate;
+mod matrix;
 mod modules;
 mod plan;
 mod redirect;
@@ -22,7 +24,9 @@ use plan::{Options, Plan, Query};
 const HELP: &str = "\
 Usage: volley COMMAND [ARGUMENTS]
 
-  info      List the settings, with their values, origins and meanings
+  info      List the settings, the transports found and the protocol for each message size
+  matrix    Turn the .prof files of monitoring into matrices
+  bench     Measure latency, bandwidth and the cost of monitoring
   status    Show what the ranks of your running jobs wait for
   mpirun    Start a job (also installed as mpirun, mpiexec and oshrun)
   mpicc     Compile and link a C program (also installed as mpicc)
@@ -55,6 +59,8 @@ fn volley(words: &[OsString]) -> Result<()> {
     match &*command.to_string_lossy() {
         "info" => info::main(rest),
         "status" => run::status(rest),
+        "bench" => bench::main(rest),
+        "matrix" => matrix::main(rest),
         "help" | "--help" | "-h" => print(HELP),
         "--version" | "-V" => print(format!("volley {VERSION}\n")),
         name => {

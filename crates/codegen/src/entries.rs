@@ -63,6 +63,8 @@ fn entry(text: &mut String, procedure: &Procedure, function: &Function) {
     emit!(text, "let outcome = guard(#[inline(always)] move || unsafe {{");
     if !procedure.anytime && procedure.returns.is_none() {
         emit!(text, "require_running()?;");
+    } else if procedure.tool {
+        emit!(text, "crate::procedures::tool::require_initialized()?;");
     }
     // The communicator goes first, since ranks are checked against it.
     let mut arguments: Vec<_> = function.arguments.iter().collect();

@@ -33,6 +33,7 @@ pub struct Procedure {
     /// No longer in the standard.
     pub removed: bool,
     pub(crate) anytime: bool,
+    pub(crate) tool: bool,
     pub(crate) variadic: bool,
     /// What it returns, unless that is an error code.
     pub(crate) returns: Option<&'static Kind>,
@@ -66,7 +67,8 @@ fn procedure(row: &'static str) -> Procedure {
         name: words.next().expect("a row starts with a name"),
         parameters: words.map(parameter).collect(),
         removed: has("removed"),
-        anytime: has("anytime"),
+        anytime: has("anytime") || has("tool"),
+        tool: has("tool"),
         variadic: has("variadic"),
         returns: flags.split(' ').find_map(|flag| flag.strip_prefix("returns=")).map(Kind::named),
     }

@@ -17,6 +17,7 @@ use crate::dynamic::Ports;
 use crate::monitor::Bookkeeper;
 use crate::p2p::Messaging;
 use crate::progress::{BiasedLock, Errand, Patience, Service, Tasks};
+use crate::tools::Outlet;
 use crate::{Comm, Context, Error, ErrorClass, Result, coll, fabric, network};
 
 /// All that changes as messages come and go.
@@ -34,6 +35,10 @@ pub(crate) struct Clients {
 impl Clients {
     pub fn are_gone(&self) -> bool {
         self.count == 0
+    }
+
+    pub fn is_one(&self) -> bool {
+        self.count == 1
     }
 
     /// Has the service thread take up a transport that is new.
@@ -60,6 +65,7 @@ pub struct Engine {
     pub(crate) watch: OnceLock<Watch>,
     pub(crate) ports: Ports,
     pub(crate) hangs: crate::hangs::Hangs,
+    pub(crate) outlet: Outlet,
     settings: Settings,
     contexts_made: AtomicU64,
     clients: Mutex<Clients>,
@@ -70,7 +76,10 @@ pub struct Engine {
 impl Engine {
     /// Starts a process's engine, together with the job's other ranks. Each client then calls [`enter`](Self::enter).
     pub fn start(job: Arc<Job>) -> Result<Arc<Engine>> {
-        let settings = Settings::load().map_err(|error| Error::new(ErrorClass::Other, error.to_string()))?;
+        Self::start_with(job, Settings::load().map_err(|error| Error::new(ErrorClass::Other, error.to_string()))?)
+    }
+
+    pub fn start_with(job: Arc<Job>, settings: Settings) -> Result<Arc<Engine>> {
         let me = job.process();
         let is_apart = settings.keeps_ranks_apart();
         let neighbors = if is_apart { &[me.rank] } else { job.local_ranks() };
@@ -102,6 +111,7 @@ impl Engine {
         let engine = Engine::assemble(job, roster, settings, Network::new(Some(shm), None), Some(node));
         listener.map(|listener| engine.adopt_listener(listener, port)).transpose()?;
         engine.open_report()?;
+        engine.prepare_tools()?;
         Ok(engine)
     }
 
@@ -124,6 +134,7 @@ impl Engine {
             watch: OnceLock::new(),
             ports: Ports::default(),
             hangs: Default::default(),
+            outlet: Outlet::new(&settings),
             settings,
             contexts_made: AtomicU64::new(0),
             clients: Mutex::default(),
@@ -147,12 +158,15 @@ impl Engine {
 
     /// Ends an MPI Session's use, once all that this process sends has been taken.
     pub fn leave(self: &Arc<Self>) {
+        self.write_final_counts();
         self.await_sends(|messaging| messaging.is_settled(Peer(0)));
         self.drop_client();
     }
 
     /// Ends the world model's use, together with the other ranks of `world`.
     pub fn leave_with(self: &Arc<Self>, world: &Comm) -> Result<()> {
+        self.write_final_counts();
+        crate::tools::write_matrices(world)?;
         // After the barrier every receive has completed, so sends that nobody matched need not hold us up.
         self.await_sends(|messaging| messaging.has_announced_all());
         self.wait_until(|| self.state.lock().messaging.far().is_none_or(|far| far.is_drained()).then_some(()));

@@ -22,6 +22,7 @@ pub mod rma;
 mod scale;
 #[cfg(test)]
 mod sim;
+mod tools;
 
 pub use comm::{Comm, Context, Group};
 pub use directory::NodeId;
@@ -29,6 +30,8 @@ pub use engine::{Engine, abort};
 pub use error::{Error, ErrorClass, Result};
 pub use hangs::OutsideWork;
 pub use p2p::{ANY_SOURCE, ANY_TAG, Channel, MAX_TAG, Message, Mode, PROC_NULL, ROOT, SendBuffer};
+pub use p2p::{Notice, Occurrence, event_clock};
 pub use progress::{BiasedLock, Pending, Runner};
 pub use request::{Completion, Request, Status};
+pub use tools::survey;
 pub use volley_bootstrap::{JobId, Process};

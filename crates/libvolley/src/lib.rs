@@ -2,10 +2,13 @@
 //!
 //! It exports one table of entry points for each ABI. The public libraries jump through those tables.
 
+use std::ffi::{CStr, c_char};
+
 use volley_abi_mpich::Mpich;
 use volley_abi_openmpi::OpenMpi;
 use volley_abi_standard::Standard;
 use volley_binding::{EntryTable, Handle, Sentinel, Word};
+use volley_params::Sources;
 // It exports the functions that `liboshmem.so` calls.
 use volley_shmem as _;
 
@@ -50,3 +53,16 @@ macro_rules! fortran {
 }
 
 fortran!(volley_standard_fortran: Standard, volley_mpich_fortran: Mpich, volley_openmpi_fortran: OpenMpi);
+
+/// For `volley info`. `settings` has a line `name=value` for each; the result is from `malloc`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn volley_survey(settings: *const c_char) -> *mut c_char {
+    // SAFETY: the caller passes a C string.
+    let settings = unsafe { CStr::from_ptr(settings) }.to_string_lossy();
+    let pairs = settings.lines().filter_map(|line| line.split_once('='));
+    let command_line = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+    let resolved = Sources { command_line, ..Sources::default() }.resolve();
+    let text = resolved.map_or_else(|error| format!("{error}\n"), |it| volley_engine::survey(&it.settings));
+    // SAFETY: it reads no more than the text's bytes.
+    unsafe { libc::strndup(text.as_ptr().cast(), text.len()) }
+}

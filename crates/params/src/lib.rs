@@ -1,5 +1,7 @@
-//! Every setting of Volley, declared once in `registry.rs`, and the places that values come from.
+//! Every setting of Volley, declared once in `registry.rs`, and the places that values come from. `counters.rs` declares
+//! what tools can watch.
 
+mod counters;
 mod fabric;
 mod open_mpi;
 mod registry;
@@ -7,10 +9,12 @@ mod sources;
 pub mod text;
 mod value;
 
+pub use counters::{COUNTERS, Counter, Event, PerPeer, Quantity, Queue, Topic, Total, Unit};
 pub use fabric::FabricChoice;
 pub use open_mpi::Selection;
 pub use registry::{Alias, REGISTRY, Setting, Settings};
 pub use sources::{Assignment, Origin, Resolved, Sources, library_prefix};
+pub use value::Form;
 
 /// Why the settings could not be loaded.
 #[derive(Debug, thiserror::Error)]

@@ -1,17 +1,23 @@
 //! The settings. To add one, add an entry to `settings!` below and regenerate the table in `docs/settings.md`.
 
+use crate::Topic;
 use crate::open_mpi::{self, Selection};
-use crate::value::Value;
+use crate::value::{Form, Value};
 
 /// The description of one field of [`Settings`].
 pub struct Setting {
     pub name: &'static str,
     /// What a value looks like.
     pub kind: &'static str,
+    pub form: Form,
+    /// The topic of this setting and of those that follow.
+    pub(crate) opens: Option<Topic>,
     pub meaning: &'static str,
     pub aliases: &'static [Alias],
     /// Shows the field in a form that `set` reads back.
     pub get: fn(&Settings) -> String,
+    /// The field, unless its form is text.
+    pub number: fn(&Settings) -> i128,
     pub set: fn(&mut Settings, &str) -> Result<(), String>,
 }
 
@@ -29,12 +35,23 @@ impl Setting {
     pub fn variable(&self) -> String {
         format!("VOLLEY_{}", self.name.to_ascii_uppercase())
     }
+
+    /// Whether this is its name, or a name of Open MPI's whose values are spelt the same.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.aliases.iter().any(|alias| alias.name == name && alias.translate.is_none())
+    }
+
+    /// Whether a tool may change it while MPI runs.
+    pub fn is_live(&self) -> bool {
+        self.name.starts_with("pml_monitoring_")
+    }
 }
 
 macro_rules! settings {
-    (@translate) => { None };
-    (@translate $translate:path) => { Some($translate) };
+    (@optional) => { None };
+    (@optional $value:expr) => { Some($value) };
     ($(
+        $([$topic:ident])?
         $(#[doc = $meaning:literal])+
         $name:ident: $type:ty = $default:expr $(, checked by $check:path)?
             $(, aliases [$($alias:literal $(=> $translate:path)?),+])?;
@@ -55,9 +72,12 @@ macro_rules! settings {
         pub static REGISTRY: &[Setting] = &[$(Setting {
             name: stringify!($name),
             kind: <$type as Value>::KIND,
+            form: <$type as Value>::FORM,
+            opens: settings!(@optional $(Topic::$topic)?),
             meaning: concat!($($meaning),+).trim_ascii(),
-            aliases: &[$($(Alias { name: $alias, translate: settings!(@translate $($translate)?) }),+)?],
+            aliases: &[$($(Alias { name: $alias, translate: settings!(@optional $($translate)?) }),+)?],
             get: |settings| settings.$name.show(),
+            number: |settings| settings.$name.number(),
             set: |settings, text| {
                 let value = <$type as Value>::parse(text)?;
                 $($check(&value)?;)?
@@ -76,7 +96,16 @@ fn deadlock_action(word: &str) -> Result<(), String> {
     if matches!(word, "end" | "warn" | "ignore") { Ok(()) } else { Err("give end, warn or ignore".into()) }
 }
 
+impl Settings {
+    /// The prefix of the `.prof` files that the ranks are to write at the end.
+    pub fn prof_prefix(&self) -> Option<&str> {
+        (self.pml_monitoring_enable > 0 && self.pml_monitoring_enable_output > 2)
+            .then_some(&self.pml_monitoring_filename)
+    }
+}
+
 settings! {
+    [Messages]
     /// The largest standard send that returns without a matching receive.
     eager_limit: usize = 64 << 10, aliases ["btl_sm_eager_limit", "btl_vader_eager_limit"];
 
@@ -99,6 +128,7 @@ settings! {
     /// Give up the CPU between polls. By default a rank does so when the ranks outnumber the CPUs.
     yield_when_idle: Option<bool> = None, aliases ["mpi_yield_when_idle"];
 
+    [Network]
     /// The transports that may be used: `self`, `sm` (shared memory, also called `vader`), `tcp`, `ofi` (libfabric) and `ucx`.
     transports: Selection = Selection::default(), checked by open_mpi::check_transports, aliases ["btl"];
 
@@ -131,6 +161,7 @@ settings! {
     /// Open MPI's choice of one-sided engine. It must allow `sm`, `rdma`, `ucx` or `pt2pt`, which alone turns `direct_windows` off.
     osc: Selection = Selection::default(), checked by open_mpi::check_osc;
 
+    [Monitoring]
     /// Count the traffic from the start: 0 for no, 1 with the library's own messages among the program's, 2 with them apart.
     pml_monitoring_enable: u64 = 0;
 
@@ -140,6 +171,7 @@ settings! {
     /// The start of those files' names, which end in `.RANK.prof`.
     pml_monitoring_filename: String = String::new();
 
+    [Launcher]
     /// The default of `mpirun --bind-to`.
     bind_to: String = String::new(), aliases ["hwloc_default_binding_policy", "hwloc_base_binding_policy"];
 

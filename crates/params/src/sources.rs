@@ -87,7 +87,7 @@ impl Sources {
     }
 
     /// The same for a rank, whose installation is the one that this library was loaded from.
-    pub(crate) fn of_library() -> Self {
+    pub fn of_library() -> Self {
         Self::of_process(library_prefix())
     }
 

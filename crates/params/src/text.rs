@@ -4,14 +4,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
-
 /// Reads a configuration file of up to 16 MiB, whatever its line ends and byte-order mark.
 pub fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other("it is larger than 16 MiB"));
+    read_up_to(path, 16)
+}
+
+pub fn read_up_to(path: &Path, mebibytes: u64) -> io::Result<String> {
+    let (file, limit, mut bytes) = (File::open(path)?, mebibytes << 20, Vec::new());
+    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {mebibytes} MiB")));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }

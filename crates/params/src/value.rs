@@ -1,16 +1,38 @@
 //! How the types of settings are written as text.
 
+/// What a value is to a program that reads it through MPI_T.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Bytes,
+    Number,
+    Boolean,
+    /// With -1 for `auto`.
+    AutoBoolean,
+    Text,
+}
+
 pub(crate) trait Value: Sized {
     const KIND: &'static str;
+    const FORM: Form = Form::Text;
     /// The error says what was expected.
     fn parse(text: &str) -> Result<Self, String>;
     fn show(&self) -> String;
+
+    /// Unless it is text.
+    fn number(&self) -> i128 {
+        0
+    }
 }
 
 const UNITS: [(char, u32); 3] = [('G', 30), ('M', 20), ('K', 10)];
 
 impl Value for usize {
     const KIND: &'static str = "bytes";
+    const FORM: Form = Form::Bytes;
+
+    fn number(&self) -> i128 {
+        *self as i128
+    }
 
     fn parse(text: &str) -> Result<Self, String> {
         let upper = text.to_ascii_uppercase();
@@ -31,6 +53,11 @@ impl Value for usize {
 
 impl Value for u64 {
     const KIND: &'static str = "number";
+    const FORM: Form = Form::Number;
+
+    fn number(&self) -> i128 {
+        (*self).into()
+    }
 
     fn parse(text: &str) -> Result<Self, String> {
         text.parse().map_err(|_| "give a whole number, 0 or more".into())
@@ -43,6 +70,11 @@ impl Value for u64 {
 
 impl Value for bool {
     const KIND: &'static str = "true or false";
+    const FORM: Form = Form::Boolean;
+
+    fn number(&self) -> i128 {
+        (*self).into()
+    }
 
     fn parse(text: &str) -> Result<Self, String> {
         match text.to_ascii_lowercase().as_str() {
@@ -59,6 +91,11 @@ impl Value for bool {
 
 impl Value for Option<bool> {
     const KIND: &'static str = "true, false or auto";
+    const FORM: Form = Form::AutoBoolean;
+
+    fn number(&self) -> i128 {
+        self.map_or(-1, Into::into)
+    }
 
     fn parse(text: &str) -> Result<Self, String> {
         if text.eq_ignore_ascii_case("auto") || text == "-1" {

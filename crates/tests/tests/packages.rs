@@ -8,7 +8,7 @@ use volley_tests::{compile, mpirun, prefix, scratch, succeed};
 
 const GREETING: &str = "Volley, 2 ranks\n";
 
-/// Builds and runs an MPI and an OpenSHMEM program of Volley's own, and runs one of Open MPI's.
+/// Builds and runs an MPI and an OpenSHMEM program of Volley's own, and runs one of Open MPI's and the benchmark.
 fn check_tree(tree: &Path, foreign: &Path) {
     for program in [&compile(tree, "fixtures/vendor.c", tree), foreign] {
         assert_eq!(succeed(&mut mpirun(tree, "2", program)), GREETING);

@@ -18,8 +18,9 @@ const C_LIBRARIES: [(&str, &[&str]); 3] = [
 ];
 
 /// The libraries that need no other, each with its source.
-const FREESTANDING_LIBRARIES: [(&str, &[&str]); 3] = [
+const FREESTANDING_LIBRARIES: [(&str, &[&str]); 4] = [
     ("redirect", &["libvolley_redirect.so"]),
+    ("monitoring_prof", &["libvolley_monitoring_prof.so", "ompi_monitoring_prof.so"]),
     ("cxx", &["libmpicxx.so.12", "libmpichcxx.so.12"]),
     ("cxx", &["libmpi_cxx.so.40"]),
 ];
@@ -56,6 +57,7 @@ pub fn install(prefix: &Path, profile: &str) -> Result<()> {
         let sources = [built.generated.join("jumps.S"), source(abi), built.library.clone()];
         shared_library(&built, &lib, names, |cc| cc.arg(format!("-DENTRIES=volley_{abi}_entries")).args(sources))?;
     }
+    benchmark(&built, prefix, &written("bench"))?;
     crate::fortran::install(&built, prefix)?;
     crate::openshmem::install(&built, prefix)?;
     put(&lib.join("pkgconfig/volley.pc"), pkg_config().as_bytes(), 0o644)?;
@@ -97,6 +99,16 @@ pub fn shared_library(
     put(&lib.join(soname), &read(&library)?, 0o755)?;
     fs::remove_file(&library)?;
     aliases.iter().try_for_each(|alias| link(&lib.join(alias), soname))
+}
+
+/// Compiles the ranks' program of `volley bench`, so that using it takes no compiler.
+fn benchmark(built: &Built, prefix: &Path, source: &Path) -> Result<()> {
+    let program = built.generated.join("bench").with_added_extension(std::process::id().to_string());
+    let mut cc = Command::new("cc");
+    cc.args(["-O2", "-Wl,-rpath,$ORIGIN/../lib,--allow-shlib-undefined", "-I"]).arg(prefix.join("include"));
+    run(cc.arg(source).arg(prefix.join("lib/libmpi_abi.so.1")).arg("-o").arg(&program))?;
+    put(&prefix.join("libexec/volley-bench"), &read(&program)?, 0o755)?;
+    Ok(fs::remove_file(&program)?)
 }
 
 fn pkg_config() -> String {

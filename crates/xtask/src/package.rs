@@ -63,7 +63,7 @@ fn debian(prefix: &Path, tree: &Path, dist: &Path) -> Result<()> {
 
 /// The minor version of the newest glibc whose symbols the tree uses.
 fn glibc_needed(prefix: &Path) -> Result<u32> {
-    let files = ["bin/volley", "lib/libvolley.so"].map(|file| prefix.join(file));
+    let files = ["bin/volley", "lib/libvolley.so", "libexec/volley-bench"].map(|file| prefix.join(file));
     let listing = String::from_utf8(output(Command::new("readelf").arg("--version-info").args(files))?)?;
     let minors = listing.split_whitespace().filter_map(|word| word.strip_prefix("GLIBC_2.")?.parse().ok());
     minors.max().context("readelf listed no version of glibc")

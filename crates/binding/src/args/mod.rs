@@ -128,6 +128,11 @@ impl Arg {
         if self.word == 0 { Err(null_pointer(self.param)) } else { Ok(self) }
     }
 
+    /// A `void *` that points to values of a known kind.
+    pub fn as_kind(self, kind: Kind) -> Self {
+        Self { param: Param { kind, ..self.param }, ..self }
+    }
+
     /// The value at `index` behind this argument.
     ///
     /// # Safety

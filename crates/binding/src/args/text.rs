@@ -31,6 +31,10 @@ impl Take<source::Text> for Text {
 }
 
 impl Text {
+    pub fn is_null(&self) -> bool {
+        self.0.word == 0
+    }
+
     /// Writes a string that an `MPI_MAX_` constant bounds, cut to fit, and returns the length written.
     pub fn set(&self, text: impl AsRef<[u8]>) -> Result<usize> {
         let limit = self.1.expect("no constant bounds this string, so it needs set_within");

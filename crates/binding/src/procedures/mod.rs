@@ -11,3 +11,4 @@ pub(crate) mod environment;
 pub(crate) mod io;
 pub(crate) mod p2p;
 pub(crate) mod rma;
+pub(crate) mod tool;

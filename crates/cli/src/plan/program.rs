@@ -27,6 +27,8 @@ pub struct Program {
     inherit_only: Option<Vec<String>>,
     /// The variables that are set on top of those.
     variables: Environment,
+    /// The start of the names of the `.prof` files that its ranks will write.
+    prof_prefix: Option<String>,
 }
 
 /// A program as this host will start it.
@@ -60,6 +62,7 @@ impl Program {
             search_path: own.search_path.clone(),
             variables: variables(options, index, resolved, inherit_only.is_some()),
             inherit_only,
+            prof_prefix: resolved.settings.prof_prefix().map(Into::into),
         })
     }
 
@@ -69,7 +72,16 @@ impl Program {
             return Err(Failure::new("no program was named"));
         }
         let search_path = command.path.or(self.search_path.clone());
-        Ok(Self { command: command.argv, here: here.into(), folder: command.wdir, search_path, ..self.clone() })
+        // Its files get other names, and it tries those itself.
+        let parent = Self { prof_prefix: None, ..self.clone() };
+        Ok(Self { command: command.argv, here: here.into(), folder: command.wdir, search_path, ..parent })
+    }
+
+    /// Refuses a rank whose counts would have nowhere to go.
+    pub fn check_output(&self, located: &Located, rank: u32) -> Result<()> {
+        let folder = located.folder.as_deref().unwrap_or(Path::new(""));
+        let checked = self.prof_prefix.iter().try_for_each(|prefix| volley_prof::check_writable(folder, prefix, rank));
+        checked.map_err(Failure::new)
     }
 
     pub fn locate(&self, inherited: &Environment) -> Result<Located> {

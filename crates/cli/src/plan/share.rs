@@ -75,6 +75,7 @@ impl Machine {
             if let Entry::Vacant(entry) = programs.entry(appnum) {
                 entry.insert(job.programs[appnum as usize].locate(inherited)?);
             }
+            job.programs[appnum as usize].check_output(&programs[&appnum], rank)?;
         }
         let mut policy = job.policy.clone();
         if !job.cores.is_empty() {

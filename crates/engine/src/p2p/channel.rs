@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use volley_datatype::Buffer;
+use volley_params::Event;
 use volley_transport::Pace;
 
 use super::link::Letter;
@@ -50,7 +51,7 @@ impl Message {
 /// Tags are not negative, but for `ANY_TAG`. Operations in flight outlive their channel.
 pub struct Channel {
     engine: Arc<Engine>,
-    address: Address,
+    pub(super) address: Address,
     envelope: Envelope,
     peers: Group,
     routes: Routes,
@@ -107,7 +108,7 @@ impl Channel {
         let request = if !synchronous && messaging.try_send(peer, (self.address, &self.envelope), tag, data, pace) {
             Request::DONE
         } else {
-            let letter = Letter { address: self.address, envelope: self.envelope, tag, synchronous, pace };
+            let letter = Letter { address: self.address, envelope: self.envelope, dest, tag, synchronous, pace };
             messaging.start_send(peer, letter, data, mode == Mode::Copied)?
         };
         // The message is on its way by now, so counting it adds nothing to its latency.
@@ -222,6 +223,9 @@ impl Channel {
             (slot.stage, slot.owner) = (Stage::Probed, self.owner());
         }
         let status = slot.status;
+        if claim {
+            protocol.raise(Event::Matched, index);
+        }
         Some((Message(protocol.requests.name(index)), status))
     }
 }

@@ -12,6 +12,8 @@ use super::wire::Envelope;
 pub struct Letter {
     pub address: Address,
     pub envelope: Envelope,
+    /// The receiver's rank in the channel.
+    pub dest: i32,
     pub tag: i32,
     pub synchronous: bool,
     pub pace: Pace,

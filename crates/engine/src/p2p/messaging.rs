@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 use volley_params::Settings;
 use volley_transport::{Network, Peer};
 
+use super::journal::Journal;
 use super::link::{Links, Outgoing};
 use super::mailroom::{Mailroom, Queues};
 use crate::request::{MOST_REQUESTS, Requests, Slot, Stage};
@@ -25,6 +26,7 @@ pub(crate) struct Protocol {
     pub(super) links: Links,
     pub(super) flights: slab::Slab<super::flights::Flight>,
     pub(super) one_sided: crate::rma::Dispatcher,
+    pub(super) journal: Journal,
     pub(super) eager_limit: usize,
     pub(super) longest_whole: usize,
     /// What unexpected messages occupy, and how much of that makes their senders stop.
@@ -73,6 +75,7 @@ impl Messaging {
             links: Links::default(),
             flights: Default::default(),
             one_sided: Default::default(),
+            journal: Journal::default(),
             eager_limit: settings.eager_limit,
             longest_whole: LONGEST_WHOLE.min(settings.eager_limit).min(network.max_payload()),
             held: 0,

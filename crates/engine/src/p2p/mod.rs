@@ -9,7 +9,9 @@ mod cancel;
 mod channel;
 mod far;
 mod flights;
+mod gauges;
 mod insight;
+mod journal;
 mod link;
 mod mailroom;
 mod messaging;
@@ -25,6 +27,7 @@ mod wire;
 pub use buffered::SendBuffer;
 pub use channel::{Channel, Message, Mode};
 pub(crate) use insight::{Outstanding, Unmatched};
+pub use journal::{Notice, Occurrence, event_clock};
 pub(crate) use messaging::Messaging;
 
 /// Matches every source.

@@ -1,6 +1,7 @@
 //! The receiving side of the protocol.
 
 use volley_datatype::Buffer;
+use volley_params::Event;
 use volley_transport::{Flow, Frame, Header, Peer};
 
 use super::mailroom::Address;
@@ -19,6 +20,7 @@ impl Messaging {
         if let Some(position) = queues.unexpected.find_message(pattern) {
             let index = queues.unexpected.remove(position);
             requests[index].owner = owner;
+            self.raise(Event::Matched, index);
             return Ok(self.adopt(index, buffer));
         }
         let (index, slot) = requests.allocate(Stage::Posted)?;
@@ -243,11 +245,13 @@ impl Protocol {
     #[inline(always)]
     fn keep(&mut self, peer: Peer, channel: u32, status: Status, eager: usize) -> u32 {
         let (index, slot) = self.requests.allocate_unasked(Stage::Unexpected);
-        slot.channel = channel;
+        (slot.channel, slot.status) = (channel, status);
+        self.raise(Event::Unexpected, index);
         self.mailroom.at(channel).unexpected.push(Key::new(status.source, status.tag), index);
         self.held += self.held_per_message + eager;
         if self.held > self.held_limit && !std::mem::replace(&mut self.links.get(peer).throttling, true) {
             self.throttling.push(peer);
+            self.raise(Event::Throttled, index);
             self.links.notify(peer, wire::THROTTLE, 1, None);
         }
         index

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 use volley_datatype::Buffer;
+use volley_params::Event;
 use volley_transport::shm::LINE;
 use volley_transport::{Header, Pace, Peer};
 use zerocopy::IntoBytes;
@@ -248,6 +249,8 @@ impl Messaging {
         slot.piece_bits = piece_size(length, letter.pace).next_power_of_two().trailing_zeros() as u8;
         if waits {
             self.open_handshake(index);
+            let message = Status { source: letter.dest, tag: letter.tag, bytes: length, cancelled: false };
+            self.journal.record(Event::Rendezvous, envelope.context, message);
         }
         true
     }

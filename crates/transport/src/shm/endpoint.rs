@@ -19,7 +19,7 @@ const LEAVE: u8 = MAX_KIND + 3;
 /// Added to the kind of a frame whose payload is in a shuttle. The frame then holds the shuttle.
 const BY_SHUTTLE: u8 = 0x80;
 /// A shorter payload is so few lines that the writer can fetch them in advance.
-const SHORTEST_BY_SHUTTLE: usize = 512;
+pub const SHORTEST_BY_SHUTTLE: usize = 512;
 
 /// A sender tries for a ring each time it has put this much weight into an inbox.
 const WEIGHT_FOR_A_RING: usize = 64;

@@ -40,7 +40,7 @@ pub use primitives::Region;
 #[cfg(not(loom))]
 pub use {
     cross_memory::RemoteMemory,
-    endpoint::Shm,
+    endpoint::{SHORTEST_BY_SHUTTLE, Shm},
     mapping::Mapping,
     node::{Node, NodePlan, Visit},
     porter::ShareKey,

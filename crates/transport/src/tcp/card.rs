@@ -133,6 +133,14 @@ impl Interfaces {
     }
 }
 
+/// The names and addresses of the interfaces that a listener would offer.
+pub fn offered_interfaces(options: &super::Options) -> io::Result<Vec<String>> {
+    let all = Interfaces::of_this_host()?;
+    let find = |address| all.0.iter().find(|interface| interface.net.addr() == address);
+    let offered = all.offer(&options.include, &options.exclude)?.into_iter().take(MOST_ADDRESSES).filter_map(find);
+    Ok(offered.map(|Interface { name, net, .. }| format!("{name} {net}")).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

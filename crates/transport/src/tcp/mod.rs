@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) use burst::Burst;
-pub use card::Card;
+pub use card::{Card, offered_interfaces};
 pub use port::Port;
 use rustix::event::epoll::{self, EventFlags};
 use shift::Shift;
