@@ -15,6 +15,9 @@ fn check_tree(tree: &Path, foreign: &Path) {
     }
     let openshmem = compile(tree, "fixtures/shmem/counted.c", tree);
     succeed(Command::new(tree.join("bin/oshrun")).args(["-n", "2"]).arg(openshmem).env_remove("LD_LIBRARY_PATH"));
+    // With no compiler in reach.
+    let bench = succeed(Command::new(tree.join("bin/volley")).args(["bench", "-n", "2"]).env("PATH", "/nowhere"));
+    assert!(bench.contains("put and flush"), "{bench}");
 }
 
 /// Installs and removes the package in a system of its own, which has nothing else.

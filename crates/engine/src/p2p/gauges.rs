@@ -22,7 +22,7 @@ impl Channel {
         let mut lengths = vec![0; self.peers().size() as usize];
         let mut state = self.engine().state.lock();
         for (key, _) in state.messaging.mailroom.at(self.address.index).queue(which).iter() {
-            lengths.get_mut(key.source() as usize).into_iter().for_each(|length| *length += 1);
+            lengths.get_mut(key.parts().0 as usize).into_iter().for_each(|length| *length += 1);
         }
         lengths
     }

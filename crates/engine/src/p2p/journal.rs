@@ -87,12 +87,12 @@ impl Protocol {
 
 impl Engine {
     /// Keeps these events of a communicator from now on, under a number of the caller's.
-    pub fn listen_to(&self, id: u64, event: Event, context: Context) {
+    pub fn subscribe(&self, id: u64, event: Event, context: Context) {
         self.state.lock().messaging.journal.listeners.push(Listener { id, event, context, dropped: 0 });
     }
 
     /// What has been kept can still be taken.
-    pub fn stop_listening(&self, id: u64) {
+    pub fn unsubscribe(&self, id: u64) {
         let journal = &mut self.state.lock().messaging.journal;
         journal.note_drops();
         journal.listeners.retain(|listener| listener.id != id);

@@ -56,7 +56,7 @@ impl Registrations {
 pub(super) fn register(event: volley_params::Event, comm: &volley_engine::Comm) -> Result<Id> {
     let (id, engine, mut registrations) = (Id::new(), runtime::engine(), lock(&REGISTRATIONS));
     registrations.all.insert(id, Registration::default());
-    engine.listen_to(id.0, event, comm.context());
+    engine.subscribe(id.0, event, comm.context());
     if !std::mem::replace(&mut registrations.has_task, true) {
         drop(registrations);
         engine.free(engine.spawn(0, Runner::ProgramThread, poll_fn(|_| take_turn()))?)?;
@@ -75,14 +75,14 @@ fn take_turn() -> Poll<volley_engine::Result<volley_engine::Status>> {
 pub(super) fn unregister(id: Id, farewell: Option<Hook>) -> Result {
     let mut registrations = lock(&REGISTRATIONS);
     registrations.get(id)?.farewell = Some(farewell);
-    runtime::engine().stop_listening(id.0);
+    runtime::engine().unsubscribe(id.0);
     drop(registrations);
     deliver();
     Ok(())
 }
 
 pub(super) fn close() {
-    std::mem::take(&mut lock(&REGISTRATIONS).all).into_keys().for_each(|id| runtime::engine().stop_listening(id.0));
+    std::mem::take(&mut lock(&REGISTRATIONS).all).into_keys().for_each(|id| runtime::engine().unsubscribe(id.0));
 }
 
 /// Calls the callbacks of all that has happened, unless a thread is doing so: that one then sees to it.
