@@ -226,6 +226,13 @@ impl Window {
         self.take_fault()
     }
 
+    /// Blocks until the operations on one target have done with the origin's buffers, in any kind of epoch.
+    pub fn await_buffers(&self, rank: i32) -> Result<()> {
+        let target = self.target(rank)?;
+        self.engine().block_on(self.settle(target, &target.last_holder));
+        Ok(())
+    }
+
     /// Blocks until the operations on all targets have got so far.
     pub fn flush_all(&self, reach: Reach) -> Result<()> {
         if !self.is_passive.load(Relaxed) {
