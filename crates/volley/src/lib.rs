@@ -47,6 +47,7 @@ mod request;
 mod runtime;
 pub mod safety;
 mod shape;
+#[cfg(feature = "test")]
 mod testing;
 mod topology;
 mod values;
@@ -102,6 +103,7 @@ pub use volley_macros::Data;
 ///     Ok(())
 /// }
 /// ```
+#[cfg(feature = "test")]
 pub use volley_macros::test;
 
 /// What the macros' output refers to.
@@ -109,5 +111,6 @@ pub use volley_macros::test;
 pub mod __private {
     pub use crate::buffer::Items;
     pub use crate::data::{Description, replace_unless};
+    #[cfg(feature = "test")]
     pub use crate::testing::{launch_if_asked, run_test};
 }

@@ -29,7 +29,7 @@ fn no_dependency_builds_or_looks_for_c() {
 }
 
 #[test]
-#[ignore = "makes two release builds of the last commit, which takes minutes"]
+#[ignore = "builds the last commit twice, which takes minutes"]
 fn a_project_that_names_the_repository_runs_on_four_ranks() {
     let home = env::temp_dir().join(format!("volley-new-project-{}", std::process::id()));
     let (clone, tools, project) = (home.join("clone"), home.join("bin"), home.join("hello"));
@@ -49,8 +49,8 @@ fn a_project_that_names_the_repository_runs_on_four_ranks() {
     run(env!("CARGO"), &["new", "--vcs", "none", "hello"], &home);
     run(env!("CARGO"), &["add", "volley", "--git", &url], &project);
     fs::copy(Path::new(PACKAGE).join("examples/heat.rs"), project.join("src/main.rs")).unwrap();
-    run(env!("CARGO"), &["build", "--release"], &project);
-    let printed = run("mpirun", &["-n", "4", "target/release/hello"], &project);
+    run(env!("CARGO"), &["build"], &project);
+    let printed = run("mpirun", &["-n", "4", "target/debug/hello"], &project);
     assert!(printed.contains("on 4 ranks"), "{printed}");
     fs::remove_dir_all(home).unwrap();
 }

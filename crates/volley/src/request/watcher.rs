@@ -42,12 +42,15 @@ pub fn forget(request: Request) {
 
 fn serve() {
     loop {
+        // While this thread waits, the program may well be computing.
+        let work = engine().outside_work("futures that wait");
         let ended = engine().wait_until(|| {
             let mut watched = watched();
             let is_over = |request| require_running().is_err() || !matches!(engine().peek(request), Ok(None));
             let ended: Vec<_> = watched.extract_if(|&request, _| is_over(request)).collect();
             (!ended.is_empty() || watched.is_empty()).then_some(ended)
         });
+        drop(work);
         if ended.is_empty() {
             thread::park();
         }
