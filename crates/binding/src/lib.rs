@@ -25,7 +25,8 @@ pub use args::Kind;
 pub use entry::EntryTable;
 pub use fortran::{Sentinel, open_fortran};
 pub use handle::Handle;
-pub use loaded::load;
+pub use loaded::{argument_error, load};
+pub use runtime::supports_cuda;
 
 /// Locks a mutex. A panic is reported as an MPI error, so a poisoned lock must not spread it to later calls.
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -41,6 +41,11 @@ pub(crate) fn export_code(kind: Kind, code: i32) -> i32 {
     ABI.get().map_or(code, |abi| abi.export_code(kind, code))
 }
 
+/// `MPI_ERR_ARG`, for the extensions that have no error handler.
+pub fn argument_error() -> i32 {
+    export_code(Kind::Error, consts::ERR_ARG)
+}
+
 /// The major version in the name of an MPI's C library, which tells the ABIs apart. It is empty for a linker's name.
 fn abi_number(path: &Path) -> Option<&str> {
     let (stem, version) = path.file_name()?.to_str()?.split_once(".so")?;

@@ -82,6 +82,11 @@ fn not_running() -> Error {
     }
 }
 
+/// Whether calls take CUDA memory on this machine. It may be asked before the engine has started.
+pub fn supports_cuda() -> bool {
+    volley_gpu::is_supported() && (ENGINE.get().is_some() || volley_params::Settings::load().is_ok_and(|it| it.cuda))
+}
+
 pub fn host() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

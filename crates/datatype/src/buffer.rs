@@ -2,8 +2,9 @@
 
 use crate::copy::shared::copy_shared;
 use crate::copy::{PACK, UNPACK, overwrite_lines, transfer};
-use crate::{Datatype, Layout, TypeError, copy_bytes};
+use crate::{Datatype, Device, Layout, TypeError, copy_bytes};
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 /// Room for packed data on its way elsewhere, small enough to stay in the first-level cache.
 #[repr(C, align(64))]
@@ -89,15 +90,48 @@ impl Buffer {
         self.len == 0
     }
 
-    /// The address of the data, if it has no gaps. It may be null if the buffer is empty.
+    /// The address of the data, if it has no gaps and is not on a device. It may be null if the buffer is empty.
     #[inline]
     pub fn as_contiguous(&self) -> Option<*mut u8> {
         self.layout.is_none().then_some(self.address)
     }
 
+    /// The same items, in the memory of `device`.
+    pub fn on_device(&self, device: Arc<dyn Device>) -> Self {
+        Self { layout: Some(Layout::on_device(self.layout.as_ref(), device)), ..*self }
+    }
+
+    #[inline]
+    pub fn device(&self) -> Option<&Arc<dyn Device>> {
+        self.layout.as_ref()?.device()
+    }
+
+    /// Wherever the data is: its address if it has no gaps, and otherwise its layout and the address that counts from.
+    #[inline]
+    pub fn placement(&self) -> (*mut u8, Option<&Layout>) {
+        (self.address, self.layout.as_ref().filter(|layout| !layout.is_contiguous()))
+    }
+
+    /// Some of the bytes, if there are no gaps.
+    pub fn part(&self, offset: usize, len: usize) -> Option<Self> {
+        self.check(offset, len);
+        let part = || Self { address: self.address.wrapping_add(offset), len, layout: self.layout.clone() };
+        self.placement().1.is_none().then(part)
+    }
+
+    /// This buffer, for either packing or unpacking the bytes before `end`, in order and in pieces.
+    ///
+    /// A device then reads ahead or writes behind. What was unpacked is in place once `end` has been reached, or else
+    /// when the result and its clones are dropped.
+    #[inline]
+    pub fn streamed(&self, end: usize) -> Self {
+        let stream = self.device().and_then(|device| device.streamed(self, end.min(self.len)));
+        stream.map_or_else(|| self.clone(), |stream| self.on_device(stream))
+    }
+
     /// The mean length of the contiguous runs.
     pub fn mean_run(&self) -> usize {
-        self.layout.as_ref().map_or(self.len, Layout::mean_run)
+        self.placement().1.map_or(self.len, Layout::mean_run)
     }
 
     /// Fills `out` with the bytes from `offset` on.
@@ -135,7 +169,7 @@ impl Buffer {
 
     #[inline(never)]
     fn gather_shared(&self, offset: usize, out: &mut [u8]) {
-        if out.len() < SHORTEST_OVERWRITE || self.mean_run() >= LONG_RUN {
+        if out.len() < SHORTEST_OVERWRITE || self.mean_run() >= LONG_RUN || self.device().is_some() {
             return self.pack(offset, out);
         }
         // SAFETY: the parts add up to the length of `out`, and lie on the stack, apart from it.
@@ -167,6 +201,7 @@ impl Buffer {
     }
 
     /// Calls `visit(address, length)`, in packed order, for each maximal run among bytes `offset..offset + len`.
+    /// The addresses are those of the [`device`](Self::device), if there is one.
     pub fn for_each_run(&self, offset: usize, len: usize, mut visit: impl FnMut(*mut u8, usize)) {
         self.check(offset, len);
         match &self.layout {
@@ -211,11 +246,24 @@ impl Buffer {
 
     #[inline(never)]
     fn copy_between_layouts(&self, offset: usize, source: &Buffer, source_offset: usize, len: usize) {
-        if self.mean_run() >= source.mean_run().max(LONG_RUN) {
+        if self.device().or(source.device()).is_some() {
+            return self.copy_with_device(offset, source, source_offset, len);
+        } else if self.mean_run() >= source.mean_run().max(LONG_RUN) {
             return self.copy_by_runs::<PACK>(offset, source, source_offset, len);
         } else if source.mean_run() >= LONG_RUN {
             return source.copy_by_runs::<UNPACK>(source_offset, self, offset, len);
         }
+        self.copy_staged(offset, source, source_offset, len);
+    }
+
+    #[cold]
+    fn copy_with_device(&self, offset: usize, source: &Buffer, source_offset: usize, len: usize) {
+        if len > 0 && !self.device().is_some_and(|device| device.copy((self, offset), (source, source_offset), len)) {
+            self.streamed(offset + len).copy_staged(offset, &source.streamed(source_offset + len), source_offset, len);
+        }
+    }
+
+    fn copy_staged(&self, offset: usize, source: &Buffer, source_offset: usize, len: usize) {
         // SAFETY: each part holds the bytes that are read from it.
         source.stage(source_offset, len, |done, part, len| unsafe { self.copy::<UNPACK>(offset + done, part, len) });
     }
@@ -229,6 +277,27 @@ impl Buffer {
             // SAFETY: the part fits the staging buffer.
             unsafe { self.copy::<PACK>(offset + done, staging.as_mut_ptr().cast(), part) };
             consume(done, staging.as_mut_ptr().cast(), part);
+        }
+    }
+}
+
+/// [`transfer`] for a layout that names a device.
+#[cold]
+pub(crate) unsafe fn transfer_on_device<const PACKS: bool>(
+    layout: &Layout,
+    base: *mut u8,
+    offset: usize,
+    packed: *mut u8,
+    len: usize,
+) {
+    let Some(device) = layout.device().filter(|_| len > 0) else { return };
+    let buffer = Buffer { address: base, len: offset + len, layout: Some(layout.clone()) };
+    // SAFETY: the caller vouches for the packed bytes.
+    unsafe {
+        if PACKS {
+            device.read(&buffer, offset, std::slice::from_raw_parts_mut(packed, len));
+        } else {
+            device.write(&buffer, offset, std::slice::from_raw_parts(packed, len));
         }
     }
 }

@@ -7,6 +7,7 @@
 mod buffer;
 mod copy;
 mod datatype;
+mod device;
 mod error;
 mod layout;
 mod predefined;
@@ -18,7 +19,8 @@ pub use datatype::{
     Constructor, Datatype, DistributedDimension, Distribution, FortranKind, Lengths, MAX_NESTING, Order,
     SubarrayDimension, TypeClass, Unit,
 };
+pub use device::Device;
 pub use error::TypeError;
-pub use layout::Layout;
-pub use predefined::Predefined;
+pub use layout::{Flat, Layout, Table};
+pub use predefined::{Predefined, Representation};
 pub use reduce::{Kernel, Op};

@@ -2,7 +2,7 @@
 
 /// How an element's bits are to be read. Types of one representation share their kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Representation {
+pub enum Representation {
     I8,
     U8,
     I16,
@@ -94,7 +94,7 @@ macro_rules! predefined {
             }
 
             #[inline]
-            pub(crate) const fn representation(self) -> Representation {
+            pub const fn representation(self) -> Representation {
                 match self { $(Self::$variant => Representation::$representation,)* }
             }
 

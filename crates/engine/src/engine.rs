@@ -80,6 +80,7 @@ impl Engine {
     }
 
     pub fn start_with(job: Arc<Job>, settings: Settings) -> Result<Arc<Engine>> {
+        prepare_for_gpus(&job, &settings);
         let me = job.process();
         let is_apart = settings.keeps_ranks_apart();
         let neighbors = if is_apart { &[me.rank] } else { job.local_ranks() };
@@ -200,6 +201,7 @@ impl Engine {
             self.set_parting(true);
             self.wait_until(|| self.state.lock().messaging.far().is_none_or(|far| far.has_parted()).then_some(()));
             clients.service = None;
+            volley_gpu::release_all();
             self.note_use(false);
             let sent =
                 self.state.lock().messaging.far_traffic().0.iter().take(self.job_size() as usize).copied().collect();
@@ -253,6 +255,14 @@ impl Engine {
     pub fn new_context(&self) -> Context {
         Context::made_by(self.process(), self.contexts_made.fetch_add(1, Ordering::Relaxed))
     }
+}
+
+fn prepare_for_gpus(job: &Arc<Job>, settings: &Settings) {
+    if !settings.cuda {
+        volley_gpu::disable();
+    }
+    let job = job.clone();
+    volley_gpu::on_failure(move |message| abort(&job, ErrorClass::Other as i32, message));
 }
 
 /// Ends the job, with a message that starts by saying who speaks.

@@ -116,6 +116,8 @@ pub(crate) struct Slot {
     pub moved: usize,
     /// The binary logarithm of how much of a send goes into one frame.
     pub piece_bits: u8,
+    /// The receiver of a matched send would take an offer of device memory.
+    pub is_invited: bool,
     /// The data of an unexpected message, or of a send that does not borrow the program's buffer.
     pub copy: SmallVec<[u8; 16]>,
 }
@@ -153,6 +155,7 @@ impl Slot {
             eager: 0,
             moved: 0,
             piece_bits: 0,
+            is_invited: false,
             copy: SmallVec::new(),
         }
     }

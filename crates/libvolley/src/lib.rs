@@ -41,6 +41,16 @@ extern "C" fn volley_openmpi_define(object: Word, handle: u32) {
     volley_abi_openmpi::define(object, Handle::from_bits(handle));
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn volley_supports_cuda() -> std::ffi::c_int {
+    volley_binding::supports_cuda().into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn volley_argument_error() -> std::ffi::c_int {
+    volley_binding::argument_error()
+}
+
 /// Exports what each Fortran library calls as it is loaded.
 macro_rules! fortran {
     ($($name:ident: $abi:ty),*) => {$(

@@ -16,7 +16,8 @@ fn exports(library: &str) -> BTreeSet<(String, String)> {
 
 #[test]
 fn the_library_exports_only_procedures_each_as_a_weak_and_a_profiling_name() {
-    let exported = exports("libmpi_abi.so.1");
+    let mut exported = exports("libmpi_abi.so.1");
+    exported.retain(|(name, _)| !name.starts_with("MPIX_"));
     let mut expected = BTreeSet::new();
     for procedure in volley_codegen::procedures() {
         if exported.contains(&(format!("PMPI_{}", procedure.name), "T".to_owned())) {

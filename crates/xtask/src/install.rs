@@ -45,6 +45,7 @@ pub fn install(prefix: &Path, profile: &str) -> Result<()> {
         link(&prefix.join("bin").join(name), "volley")?;
     }
     put(&prefix.join("include/mpi.h"), &read(&built.generated.join("mpi.h"))?, 0o644)?;
+    put(&prefix.join("include/mpi-ext.h"), &read(&root().join("crates/libvolley/c/mpi-ext.h"))?, 0o644)?;
 
     let lib = prefix.join("lib");
     put(&lib.join("libvolley.so"), &read(&built.library)?, 0o755)?;
@@ -54,7 +55,7 @@ pub fn install(prefix: &Path, profile: &str) -> Result<()> {
         shared_library(&built, &lib, names, |cc| cc.arg("-ffreestanding").arg(written(source)))?;
     }
     for (abi, names) in C_LIBRARIES {
-        let sources = [built.generated.join("jumps.S"), source(abi), built.library.clone()];
+        let sources = [built.generated.join("jumps.S"), source(abi), written("extensions"), built.library.clone()];
         shared_library(&built, &lib, names, |cc| cc.arg(format!("-DENTRIES=volley_{abi}_entries")).args(sources))?;
     }
     benchmark(&built, prefix, &written("bench"))?;

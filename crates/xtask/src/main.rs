@@ -20,6 +20,7 @@ const USAGE: &str = "usage:
   cargo xtask package [--profile dev]                write a wheel, a .deb and a tarball to dist/
   cargo xtask demo                                   solve the heat equation on 4 ranks
   cargo xtask cluster N [COMMAND...]                 run a command, or a shell, on a test cluster of N hosts
+  cargo xtask gpu [PREFIX]                           check and time Volley on this machine's GPUs
   cargo xtask test                                   run every test, installing what they need";
 
 /// The MPI Forum's table of procedures, against which a test holds ours.
@@ -53,6 +54,8 @@ fn main() -> Result<()> {
             let hosts = hosts.with_context(|| format!("a cluster has 1 to {} hosts", cluster::MAX_HOSTS))?;
             Err(cluster::command(hosts)?.args(if command.is_empty() { &["bash"] } else { command }).exec().into())
         }
+        ["gpu"] => install(&target().join("gpu"), "release").and_then(|()| gpu(&target().join("gpu"))),
+        ["gpu", prefix] => gpu(Path::new(prefix)),
         ["demo"] => demo(),
         ["test"] => test(),
         _ => bail!(USAGE),
@@ -68,6 +71,10 @@ fn demo() -> Result<()> {
         .args(["-O2", "-lm", "-o"])
         .arg(&program))?;
     run(Command::new(prefix.join("bin/mpirun")).args(["-n", "4"]).arg(&program).env_remove("LD_LIBRARY_PATH"))
+}
+
+fn gpu(prefix: &Path) -> Result<()> {
+    run(Command::new(root().join("crates/tests/gpu/run")).arg(prefix))
 }
 
 fn test() -> Result<()> {

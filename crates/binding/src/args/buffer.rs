@@ -90,7 +90,7 @@ impl Items {
     #[inline(always)]
     pub fn buffer(self) -> Result<Buffer> {
         // SAFETY: the standard has the caller keep a buffer valid until its operation completes.
-        Ok(unsafe { Buffer::new(self.base, self.count, &self.datatype.map) }?)
+        Ok(volley_gpu::locate(unsafe { Buffer::new(self.base, self.count, &self.datatype.map) }?))
     }
 
     #[inline(always)]
@@ -148,7 +148,11 @@ fn buffer_at(address: Address, span: source::Span) -> Result<Buffer> {
     let (count, handle) = (span.1.word as usize, span.2.handle());
     let known = PLAIN_SIZES.get(handle.bits().wrapping_sub(consts::DATATYPE_NULL.bits()) as usize);
     let size = known.map_or(0, |size| usize::from(size.load(Relaxed)));
-    if size != 0 && count <= isize::MAX as usize >> u8::BITS && address.address as usize >= FIRST_PAGE_END {
+    if size != 0
+        && count <= isize::MAX as usize >> u8::BITS
+        && address.address as usize >= FIRST_PAGE_END
+        && !volley_gpu::is_possible()
+    {
         // SAFETY: as in `Items::buffer`.
         return Ok(unsafe { Buffer::contiguous(address.pointer(), count * size) });
     }

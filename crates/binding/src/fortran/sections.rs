@@ -206,7 +206,7 @@ impl Substitutes {
                 }
                 Usage::Staged { is_written } => {
                     // SAFETY: the standard has the caller keep a buffer valid until its operation completes.
-                    let section = unsafe { Buffer::new(at(section.base), 1, &section.bytes()?) }?;
+                    let section = volley_gpu::locate(unsafe { Buffer::new(at(section.base), 1, &section.bytes()?) }?);
                     *buffer = self.staging.add(section, is_written);
                 }
                 Usage::Described { count, datatype } => {

@@ -24,7 +24,9 @@ impl Info {
     /// An object that says which kinds of memory MPI calls take, as the hints of every kind of object must.
     pub fn with_memory_kinds() -> Self {
         let info = Self::default();
-        info.set("mpi_memory_alloc_kinds", "mpi,system");
+        // A program that asks for a kind looks for it here in the same spelling.
+        let cuda = if runtime::supports_cuda() { ",cuda,cuda:device,cuda:managed,cuda:host" } else { "" };
+        info.set("mpi_memory_alloc_kinds", format!("mpi,system{cuda}"));
         info
     }
 

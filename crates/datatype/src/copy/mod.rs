@@ -24,6 +24,10 @@ const FEWEST_RECORDS: usize = 4;
 /// Those bytes, and `len` bytes at `packed`, must be valid for the direction of the copy.
 #[inline(never)]
 pub unsafe fn transfer<const PACKS: bool>(layout: &Layout, base: *mut u8, offset: usize, packed: *mut u8, len: usize) {
+    if layout.device().is_some() {
+        // SAFETY: the caller gives the same promise.
+        return unsafe { crate::buffer::transfer_on_device::<PACKS>(layout, base, offset, packed, len) };
+    }
     layout.walk(base.expose_provenance() as isize, offset, len, &mut Copier::<PACKS> { packed });
 }
 

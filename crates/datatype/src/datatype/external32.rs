@@ -106,6 +106,7 @@ impl Datatype {
     /// # Panics
     /// If `out` is too short for them.
     pub fn pack_external32(&self, buffer: &Buffer, out: &mut [u8]) {
+        let buffer = &buffer.streamed(buffer.len());
         self.for_each_chunk(buffer, |format, offset, native, external| {
             buffer.pack(offset, native);
             format.export(native, &mut out[external]);
@@ -117,6 +118,7 @@ impl Datatype {
     /// # Panics
     /// If `data` is too short for them.
     pub fn unpack_external32(&self, buffer: &Buffer, data: &[u8]) {
+        let buffer = &buffer.streamed(buffer.len());
         self.for_each_chunk(buffer, |format, offset, native, external| {
             format.import(&data[external], native);
             buffer.unpack(offset, native);

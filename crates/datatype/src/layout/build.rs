@@ -108,7 +108,8 @@ impl Piece {
             return Err(TypeError::TooDeep);
         }
         let few_runs = (runs <= FEW_RUNS).then(|| shape.list_runs(size));
-        let node = Node { shape, reach: reach.start - offset..reach.end - offset, runs, few_runs, depth: below + 1 };
+        let reach = reach.start - offset..reach.end - offset;
+        let node = Node { shape, reach, runs, few_runs, depth: below + 1, table: Default::default() };
         Ok(Self { offset, size, node: Some(Arc::new(node)) })
     }
 }

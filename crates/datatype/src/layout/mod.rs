@@ -4,17 +4,19 @@
 //! runs, so its memory follows the datatype's description.
 
 mod build;
+mod flat;
 mod order;
 mod walk;
 mod wire;
 
+pub use flat::{Flat, Table};
 #[cfg(target_arch = "x86_64")]
 pub use walk::Strided;
 pub use walk::{Places, Visitor, walk_each};
 
-use crate::TypeError;
+use crate::{Device, TypeError};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// Where the bytes of one item of a datatype lie, and how far apart its items are. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -24,6 +26,8 @@ pub struct Layout(Arc<Item>);
 struct Item {
     piece: Piece,
     extent: isize,
+    /// Only in the layout of a buffer, never in that of a datatype.
+    device: Option<Arc<dyn Device>>,
 }
 
 /// Some bytes at an offset: one run, or the arrangement that a node describes. Only a run can be empty.
@@ -45,6 +49,7 @@ struct Node {
     /// Those runs, if they are few.
     few_runs: Option<Box<[Run]>>,
     depth: usize,
+    table: OnceLock<Arc<Table>>,
 }
 
 #[derive(Debug)]
@@ -122,7 +127,18 @@ pub fn cover(a: Range<isize>, b: Range<isize>) -> Range<isize> {
 
 impl Layout {
     pub(crate) fn new(piece: Piece, extent: isize) -> Self {
-        Self(Arc::new(Item { piece, extent }))
+        Self(Arc::new(Item { piece, extent, device: None }))
+    }
+
+    /// `layout`, or else single bytes, in a device's memory.
+    pub(crate) fn on_device(layout: Option<&Layout>, device: Arc<dyn Device>) -> Self {
+        let (piece, extent) = layout.map_or((Piece::run(1), 1), |layout| (layout.piece().clone(), layout.extent()));
+        Self(Arc::new(Item { piece, extent, device: Some(device) }))
+    }
+
+    #[inline]
+    pub(crate) fn device(&self) -> Option<&Arc<dyn Device>> {
+        self.0.device.as_ref()
     }
 
     #[inline]

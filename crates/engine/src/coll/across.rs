@@ -26,7 +26,7 @@ pub(super) async fn bcast(comm: &Comm, tag: Tag, data: &Buffer, root: i32) -> Re
 
 /// The local group's result on its rank 0, and nothing on the others.
 async fn local_sum(comm: &Comm, tag: Tag, reduction: &Reduction, input: Span<'_>) -> Result<Scratch> {
-    let sum = Scratch::new(if comm.rank() == 0 { input.len() } else { 0 })?;
+    let sum = Scratch::on(input.gpu(), if comm.rank() == 0 { input.len() } else { 0 })?;
     messages::reduce(Team::local(comm, tag), reduction, input, (comm.rank() == 0).then_some(sum.span()), 0).await?;
     Ok(sum)
 }
@@ -72,7 +72,7 @@ pub(super) async fn reduce_scatter(
     (input, output): (Span<'_>, Span<'_>),
     bounds: &[usize],
 ) -> Result<()> {
-    let whole = Scratch::new(if comm.rank() == 0 { input.len() } else { 0 })?;
+    let whole = Scratch::on(input.gpu(), if comm.rank() == 0 { input.len() } else { 0 })?;
     remote_sum(comm, tag, reduction, input, whole.span()).await?;
     messages::deal(Team::local(comm, tag), whole.span(), bounds, output).await
 }

@@ -30,14 +30,16 @@ impl Blocks {
     pub unsafe fn even(base: *mut u8, count: usize, datatype: &Datatype, blocks: u32) -> Result<Self, TypeError> {
         let total = count.checked_mul(blocks as usize).ok_or(TypeError::BufferOverflow { count })?;
         // SAFETY: the caller gives the same promise.
-        let whole = unsafe { Buffer::new(base, total, datatype) }?;
+        let whole = volley_gpu::locate(unsafe { Buffer::new(base, total, datatype) }?);
         if whole.as_contiguous().is_some() {
             return Ok(Blocks(Shape::Packed { whole, len: count * datatype.size() }));
         }
         let stride = count as isize * datatype.extent();
         // SAFETY: each block is a part of the whole.
         let block = |index| unsafe { Buffer::new(base.wrapping_offset(index as isize * stride), count, datatype) };
-        (0..blocks).map(block).collect()
+        let beside_whole =
+            |block: Buffer| if let Some(device) = whole.device() { block.on_device(device.clone()) } else { block };
+        (0..blocks).map(|index| block(index).map(beside_whole)).collect()
     }
 
     /// A buffer without gaps, cut into blocks of `len` bytes.
@@ -81,6 +83,15 @@ impl Blocks {
             Shape::Packed { len, .. } => *len,
             Shape::Same(block) => block.len(),
             Shape::Each(blocks) => blocks[rank as usize].len(),
+        }
+    }
+
+    /// The length of the first block, and whether it is on a device.
+    #[inline(always)]
+    pub(super) fn sample(&self) -> (usize, bool) {
+        match &self.0 {
+            Shape::Each(blocks) => (blocks[0].len(), blocks[0].device().is_some()),
+            _ => (self.len_of(0), false),
         }
     }
 

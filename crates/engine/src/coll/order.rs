@@ -51,9 +51,10 @@ fn fold_many<'a>(reduction: &Reduction, ranks: u32, operand: &dyn Fn(u32) -> Spa
     let partials = tree.leaves.ilog2() as usize + 1;
     // A multiple of 64 items keeps partial results aligned; fewer will do for long items.
     let fitting = STACK_ROOM / partials / unit;
-    let block = unit * if fitting >= 64 { fitting - fitting % 64 } else { fitting.max(1) };
+    let items = if fitting >= 64 { fitting - fitting % 64 } else { fitting.max(1) };
+    let block = if out.gpu().is_some() { out.len().max(1) } else { unit * items };
     let mut stack = MaybeUninit::<[u128; STACK_ROOM / size_of::<u128>()]>::uninit();
-    let heap = (fitting == 0).then(|| Scratch::new(partials * block)).transpose()?;
+    let heap = (fitting == 0 || out.gpu().is_some()).then(|| Scratch::on(out.gpu(), partials * block)).transpose()?;
     // SAFETY: the array outlives the span, and each partial result is written before it is read.
     let room = heap.as_ref().map_or(unsafe { Span::new(stack.as_mut_ptr().cast(), STACK_ROOM) }, Scratch::span);
     (0..out.len()).step_by(block).try_for_each(|start| {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use volley_datatype::{Buffer, Datatype, Kernel, Op, Predefined};
+use volley_gpu::{Gpu, Reducer};
 
-use super::span::{Packed, Scratch, Span};
+use super::span::{OnHost, Packed, Scratch, Span};
 use crate::{Error, ErrorClass, Result, Runner};
 
 /// An operation that the program defines.
@@ -22,7 +23,7 @@ pub trait UserOp: Send + Sync {
 
 #[derive(Clone)]
 enum Function {
-    Predefined(Op, Kernel),
+    Predefined(Op, Predefined, Kernel),
     /// With the size of the items that cannot be cut.
     User(Arc<dyn UserOp>, usize),
 }
@@ -35,7 +36,8 @@ impl Reduction {
     /// `None` unless the type consists of one predefined type that `op` is defined on.
     #[inline]
     pub fn predefined(op: Op, datatype: &Datatype) -> Option<Self> {
-        Some(Reduction(Function::Predefined(op, Kernel::find(op, datatype.element()?)?)))
+        let element = datatype.element()?;
+        Some(Reduction(Function::Predefined(op, element, Kernel::find(op, element)?)))
     }
 
     pub fn user(op: Arc<dyn UserOp>) -> Self {
@@ -52,7 +54,7 @@ impl Reduction {
     #[inline(always)]
     pub(super) fn unit(&self) -> usize {
         match &self.0 {
-            Function::Predefined(_, kernel) => kernel.element_size(),
+            Function::Predefined(.., kernel) => kernel.element_size(),
             Function::User(_, unit) => *unit,
         }
     }
@@ -80,14 +82,14 @@ impl Reduction {
     #[inline(always)]
     pub(super) fn op(&self) -> Option<Op> {
         match self.0 {
-            Function::Predefined(op, _) => Some(op),
+            Function::Predefined(op, ..) => Some(op),
             Function::User(..) => None,
         }
     }
 
     pub(super) fn is_commutative(&self) -> bool {
         match &self.0 {
-            Function::Predefined(op, _) => op.is_commutative(),
+            Function::Predefined(op, ..) => op.is_commutative(),
             Function::User(op, _) => op.is_commutative(),
         }
     }
@@ -96,9 +98,21 @@ impl Reduction {
         if self.op().is_some() { Runner::AnyThread } else { Runner::ProgramThread }
     }
 
+    fn reducer(&self) -> Option<Reducer> {
+        let Function::Predefined(op, element, _) = self.0 else { return None };
+        Reducer::find(op, element)
+    }
+
+    /// `gpu`, if it can compute this. A program's own operation always gets its operands on the host.
+    #[inline(always)]
+    pub(super) fn runs_on(&self, gpu: Option<&'static Gpu>) -> Option<&'static Gpu> {
+        gpu.filter(|_| self.reducer().is_some())
+    }
+
     /// Computes `right = left op right`, as `MPI_Reduce_local` does.
     pub fn accumulate(&self, left: &Buffer, right: &Buffer) -> Result<()> {
-        let (left, right) = (Packed::input(left)?, Packed::input(right)?);
+        let gpu = self.runs_on(Gpu::of(right));
+        let (left, right) = (Packed::input(left, gpu)?, Packed::input(right, gpu)?);
         self.apply(left.span(), right.span(), right.span())?;
         right.store();
         Ok(())
@@ -108,14 +122,29 @@ impl Reduction {
     #[inline(always)]
     pub(super) fn apply(&self, left: Span, right: Span, out: Span) -> Result<()> {
         assert!(left.len() == out.len() && right.len() == out.len());
+        if left.gpu().or(right.gpu()).or(out.gpu()).is_some() {
+            return self.apply_with_gpu(left, right, out);
+        }
         match &self.0 {
-            Function::Predefined(_, kernel) => {
+            Function::Predefined(.., kernel) => {
                 // SAFETY: the makers of the spans vouch for their bytes, which are whole elements.
                 unsafe { kernel.apply_to_bytes(left.address(), right.address(), out.address(), out.len()) };
                 Ok(())
             }
             Function::User(op, _) => apply_user_op(&**op, left, right, out),
         }
+    }
+
+    #[cold]
+    fn apply_with_gpu(&self, left: Span, right: Span, out: Span) -> Result<()> {
+        if let Some((gpu, reducer)) = out.gpu().filter(|_| left.gpu() == out.gpu() && right.gpu() == out.gpu()).zip(self.reducer())
+            // SAFETY: as in `apply`.
+            && unsafe { reducer.apply(gpu, [left, right, out].map(Span::address), out.len()) }
+        {
+            return Ok(());
+        }
+        let (left, right, out) = (OnHost::input(left)?, OnHost::input(right)?, OnHost::output(out)?);
+        self.apply(left.span(), right.span(), out.span()).map(|()| out.store())
     }
 }
 

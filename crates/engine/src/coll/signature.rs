@@ -44,6 +44,7 @@ const BRIEF_BITS: u32 = KIND_BITS + ROOT_BITS;
 const NUMBER_BITS: u32 = 20;
 /// The highest bit of the number sets nonblocking operations apart.
 const BACKGROUND: i32 = 1 << (BRIEF_BITS + NUMBER_BITS - 1);
+const MARK: u64 = 1 << 63;
 const PERSISTENT: i32 = 1 << (BRIEF_BITS + NUMBER_BITS);
 
 impl Kind {
@@ -59,7 +60,8 @@ impl Kind {
     }
 }
 
-/// From the lowest bit: the kind, the low bits of the root, the predefined reduction plus one, the size in bytes.
+/// From the lowest bit: the kind, the low bits of the root, the predefined reduction plus one, the size in bytes,
+/// and a mark that tells a desk's members of data on a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Signature(pub u64);
 
@@ -72,6 +74,14 @@ impl Signature {
     #[inline(always)]
     pub fn with_data(self, len: usize, op: Option<Op>) -> Self {
         Signature(self.0 | (op.map_or(0, |op| op as u64 + 1) | (len as u64) << OP_BITS) << BRIEF_BITS)
+    }
+
+    pub fn marked(self) -> Self {
+        Signature(self.0 | MARK)
+    }
+
+    pub fn unmarked(self) -> Self {
+        Signature(self.0 & !MARK)
     }
 
     fn field(self, shift: u32, bits: u32) -> usize {
@@ -87,7 +97,7 @@ impl Signature {
     }
 
     fn len(self) -> u64 {
-        self.0 >> (BRIEF_BITS + OP_BITS)
+        self.unmarked().0 >> (BRIEF_BITS + OP_BITS)
     }
 
     /// The error for a rank whose signature differs from ours. `ranks` is the size of the communicator.

@@ -6,7 +6,7 @@
 use volley_datatype::Buffer;
 
 use super::call::Call;
-use super::span::{Scratch, Span};
+use super::span::{OnHost, Scratch, Span};
 use super::tiers::Tier;
 use super::{Reduction, desk, messages};
 use crate::Result;
@@ -33,10 +33,13 @@ pub(super) async fn bcast(call: &Call<'_>, data: &Buffer, root: u32) -> Result<(
 }
 
 async fn bcast_in(call: &Call<'_>, tier: &Tier, data: &Buffer, root: u32) -> Result<()> {
-    match call.desk_of(tier).await? {
-        Some(desk) => desk::bcast(desk, call.signature, data, root).await,
-        None => messages::bcast(tier.team(call.team()), data, root).await,
+    if let Some(desk) = call.desk_of(tier).await?
+        && let Some(signature) =
+            desk.route(call.signature, data.len(), data.device().is_some(), tier.rank == root).await?
+    {
+        return desk::bcast(desk, signature, data, root).await;
     }
+    messages::bcast(tier.team(call.team()), data, root).await
 }
 
 /// Without a `root`, every member gets an output.
@@ -48,10 +51,16 @@ async fn reduce_in(
     root: Option<u32>,
 ) -> Result<()> {
     let wanted = root.is_none_or(|root| root == tier.rank).then_some(output);
+    // Long data is sliced, so that all post for all, except in a team of two.
+    let is_heard = (tier.team(call.team()).size > 2) || root != Some(tier.rank);
     if let Some(desk) = call.desk_of(tier).await?
-        && let Some(reduction) = desk.adapt(call.signature, reduction, input.len()).await?
+        && let Some(signature) = desk.route(call.signature, input.len(), input.gpu().is_some(), is_heard).await?
+        && let Some(reduction) = desk.adapt(signature, reduction, input.len()).await?
     {
-        return desk::reduce(desk, call.signature, &reduction, (input, wanted), root).await;
+        let (input, output) = (OnHost::input(input)?, OnHost::output(wanted.unwrap_or(Span::EMPTY))?);
+        desk::reduce(desk, signature, &reduction, (input.span(), wanted.map(|_| output.span())), root).await?;
+        output.store();
+        return Ok(());
     }
     match root {
         Some(root) => messages::reduce(tier.team(call.team()), reduction, input, wanted, root).await,
@@ -94,7 +103,7 @@ pub(super) async fn reduce(
     // The top team's sum goes to the member that stands for the root, and from there to the root.
     let target = |tier: &Tier| if tier.is_top { tiers.source(call.comm, tier, root) } else { 0 };
     let needs_room = !is_root && tiers.iter().any(|tier| tier.rank == target(tier));
-    let scratch = Scratch::new(if needs_room { input.len() } else { 0 })?;
+    let scratch = Scratch::on(input.gpu(), if needs_room { input.len() } else { 0 })?;
     let (mut operand, sum) = (input, if is_root { output } else { scratch.span() });
     for tier in tiers.iter() {
         reduce_in(call, tier, reduction, (operand, sum), Some(target(tier))).await?;

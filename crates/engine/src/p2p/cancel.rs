@@ -57,6 +57,11 @@ impl Messaging {
         match slot.stage {
             Stage::Posted => self.cancel(index),
             Stage::Queued | Stage::Sending | Stage::Announced => slot.detach_from_buffer(),
+            Stage::Receiving => {
+                let peer = slot.peer;
+                slot.buffer = Buffer::EMPTY;
+                self.links.get(peer).handovers.await_fetches();
+            }
             _ => slot.buffer = Buffer::EMPTY,
         }
         self.requests.detach(index);

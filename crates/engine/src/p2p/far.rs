@@ -130,7 +130,7 @@ impl Protocol {
                 let can_end = envelope.slot != NO_SLOT || eager == length;
                 is_addressed(envelope) && can_end && eager <= length.min(MOST_EAGER as u64) && length as i64 >= 0
             }),
-            wire::GO_AHEAD => {
+            wire::GO_AHEAD | wire::INVITE => {
                 u64::read_from_bytes(head).is_ok_and(|partner| partner < NO_SLOT.into())
                     && asked().is_some_and(|send| matches!(send.stage, Stage::Sending | Stage::Announced))
             }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use volley_transport::{Pace, Peer};
 
+use super::device::Handovers;
 use super::mailroom::Address;
 use super::wire::Envelope;
 
@@ -51,11 +52,12 @@ pub struct Link {
     pub backlog: VecDeque<Outgoing>,
     /// Matched sends with data left. They yield to the backlog, so a long message delays no short one.
     pub bulk: VecDeque<u32>,
+    pub handovers: Handovers,
 }
 
 impl Link {
     pub fn has_outgoing(&self) -> bool {
-        !self.backlog.is_empty() || !self.bulk.is_empty()
+        !self.backlog.is_empty() || !self.bulk.is_empty() || self.handovers.is_fetching()
     }
 }
 

@@ -29,6 +29,7 @@ pub(crate) struct Protocol {
     pub(super) journal: Journal,
     pub(super) eager_limit: usize,
     pub(super) longest_whole: usize,
+    pub(super) uses_ipc: bool,
     /// What unexpected messages occupy, and how much of that makes their senders stop.
     pub(super) held: usize,
     pub(super) held_limit: usize,
@@ -78,6 +79,7 @@ impl Messaging {
             journal: Journal::default(),
             eager_limit: settings.eager_limit,
             longest_whole: LONGEST_WHOLE.min(settings.eager_limit).min(network.max_payload()),
+            uses_ipc: settings.cuda_ipc,
             held: 0,
             held_limit: settings.unexpected_limit,
             // However high the limit, senders stop before the table of slots is full.

@@ -7,6 +7,7 @@
 mod buffered;
 mod cancel;
 mod channel;
+mod device;
 mod far;
 mod flights;
 mod gauges;

@@ -46,14 +46,13 @@ struct Flat {
 
 impl Flat {
     fn new(data: Buffer) -> Self {
-        Flat { copy: vec![0; if data.as_contiguous().is_some() { 0 } else { data.len() }], data }
+        Flat { copy: vec![0; if data.placement().1.is_none() { 0 } else { data.len() }], data }
     }
 
     fn part(&mut self, bytes: Range<usize>) -> Buffer {
-        assert!(bytes.end <= self.data.len());
-        let start = self.data.as_contiguous().unwrap_or(self.copy.as_mut_ptr());
         // SAFETY: the range is checked, and each round's task keeps the copy alive until its messages have ended.
-        unsafe { Buffer::contiguous(start.wrapping_add(bytes.start), bytes.len()) }
+        let copied = || unsafe { Buffer::contiguous(self.copy.as_mut_ptr().wrapping_add(bytes.start), bytes.len()) };
+        self.data.part(bytes.start, bytes.len()).unwrap_or_else(copied)
     }
 }
 

@@ -112,7 +112,12 @@ impl Protocol {
                 return self.accept_piece(index, payload);
             }
             wire::DATA => return self.accept_piece(word, payload),
-            wire::GO_AHEAD => self.accept_go_ahead(word, wire::decode::<u64>(head) as u32),
+            wire::GO_AHEAD | wire::INVITE => {
+                self.requests[word].is_invited = kind == wire::INVITE;
+                self.accept_go_ahead(word, wire::decode::<u64>(head) as u32);
+            }
+            wire::OFFER => self.accept_offer(peer, word, payload),
+            wire::TAKEN | wire::DECLINED => self.accept_answer_to_offer(peer, word, kind == wire::TAKEN),
             wire::CANCEL => self.accept_cancel(peer, word),
             wire::CANCELLED => self.finish_cancelled(word),
             wire::THROTTLE => self.links.get(peer).throttled = word != 0,
@@ -211,6 +216,7 @@ impl Protocol {
             // The receive may be just about to be posted, and would then save a copy of the rest.
             return Flow::Enough;
         }
+        slot.stream_if_on_device();
         if let Some(room) = slot.buffer.len().checked_sub(offset) {
             slot.buffer.unpack_shared(offset, &piece[..piece.len().min(room)]);
         }
@@ -231,7 +237,7 @@ impl Protocol {
     fn proceed_with_match(&mut self, index: u32) {
         let Slot { peer, partner, moved, length, flights, .. } = self.requests[index];
         if partner != NO_SLOT {
-            self.links.notify(peer, wire::GO_AHEAD, partner, Some(index.into()));
+            self.links.notify(peer, self.kind_of_go_ahead(index), partner, Some(index.into()));
         }
         if moved == length && flights == 0 {
             self.finish_transfer(index);

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 use volley_datatype::Buffer;
+use volley_gpu::Gpu;
 use volley_params::Event;
 use volley_transport::shm::LINE;
 use volley_transport::{Header, Pace, Peer};
@@ -16,6 +17,9 @@ use crate::{Request, Result, Status};
 
 /// Cutting a message once more costs about as much as copying this many bytes.
 const FRAME_COST: usize = 2048;
+
+/// A copy of so much data on a GPU is better kept there.
+const SHORTEST_COPY_ON_DEVICE: usize = 128 << 10;
 
 /// About as long as the peer takes to write a piece.
 const TURNS_FOR_A_BUFFER: u8 = 100;
@@ -93,16 +97,18 @@ impl Messaging {
         (slot.peer, slot.partner) = (peer, NO_SLOT);
         (slot.length, slot.moved) = (data.len(), 0);
         (slot.channel, slot.owner) = (letter.address.index, letter.tag as u32);
+        // An offer of device memory, or a flight, would keep the caller's buffer.
+        let copies_first =
+            copy && (data.device().is_some() || self.network.is_far(peer) && self.network.carrier().is_some());
+        if copies_first {
+            slot.detach_from_buffer();
+        }
         let request = self.requests.name(index);
         self.events += 1;
         self.links.get_for_sending(peer).backlog.push_back(Outgoing::Message { slot: index, letter });
-        if copy && self.network.is_far(peer) && self.network.carrier().is_some() {
-            // A flight would keep the caller's buffer.
-            self.requests[index].detach_from_buffer();
-        }
         self.flush_peer(peer);
         self.count_unpolled(data.len().min(self.eager_limit));
-        if copy {
+        if copy && !copies_first {
             self.requests[index].detach_from_buffer();
         }
         Ok(request)
@@ -164,10 +170,17 @@ impl Messaging {
         if self.network.is_far(peer) {
             return self.flush_far_peer(peer);
         }
+        if self.links.get(peer).handovers.is_fetching() {
+            self.finish_fetches(peer);
+        }
         if !self.flush_backlog(peer) {
             return;
         }
-        let Some(&index) = self.links.get(peer).bulk.front() else { return };
+        let Some(&(mut index)) = self.links.get(peer).bulk.front() else { return };
+        if self.requests[index].is_invited {
+            let Some(next) = self.make_offers(peer) else { return };
+            index = next;
+        }
         if self.awaits_buffer(peer) {
             return;
         }
@@ -201,8 +214,8 @@ impl Messaging {
     fn send_unasked_part(&mut self, peer: Peer, index: u32, letter: Letter) -> bool {
         if self.requests[index].stage == Stage::Queued {
             let throttled = self.links.get(peer).throttled;
-            let data = self.requests[index].source();
-            if !letter.synchronous && !throttled && data.len() <= self.longest_whole {
+            if !letter.synchronous && !throttled && self.requests[index].length <= self.longest_whole {
+                let data = self.requests[index].source();
                 let sent = self.send_whole(peer, (letter.address, &letter.envelope), letter.tag, &data, Pace::Burst);
                 if sent {
                     self.finish_transfer(index);
@@ -234,7 +247,8 @@ impl Messaging {
     fn announce(&mut self, peer: Peer, index: u32, letter: Letter, throttled: bool) -> bool {
         let length = self.requests[index].length;
         let limit = if self.network.is_far(peer) { self.far_eager_limit() } else { self.eager_limit };
-        let eager = if throttled { 0 } else { length.min(limit) };
+        let stays_on_device = length > limit && self.requests[index].buffer.device().is_some();
+        let eager = if throttled || stays_on_device { 0 } else { length.min(limit) };
         let waits = letter.synchronous || throttled || eager < length;
         let envelope = Envelope { slot: if waits { index } else { NO_SLOT }, ..letter.envelope };
         let announcement = Announcement { envelope, length: length as u64, eager: eager as u64 };
@@ -301,6 +315,7 @@ impl Slot {
     /// A send's data. Use it only until the slot changes or moves.
     pub(super) fn source(&mut self) -> Buffer {
         if self.copy.is_empty() {
+            self.stream_if_on_device();
             return self.buffer.clone();
         }
         // SAFETY: the callers read it before they touch the table of slots again.
@@ -310,7 +325,9 @@ impl Slot {
     /// Makes a send that has not ended independent of the caller's buffer.
     pub(super) fn detach_from_buffer(&mut self) {
         let data = std::mem::replace(&mut self.buffer, Buffer::EMPTY);
-        if !data.is_empty() {
+        if let Some(copy) = (data.len() >= SHORTEST_COPY_ON_DEVICE).then(|| Gpu::copy_of(&data)).flatten() {
+            self.buffer = copy;
+        } else if !data.is_empty() {
             self.copy = SmallVec::from_vec(vec![0; data.len()]);
             data.pack(self.moved, &mut self.copy[self.moved..]);
         }

@@ -22,6 +22,13 @@ pub const CANCEL: u8 = 7;
 pub const CANCELLED: u8 = 8;
 /// Word 1: send no more data unasked. Word 0: do so again.
 pub const THROTTLE: u8 = 9;
+/// As `GO_AHEAD`, from a receive on a GPU, which would take an `OFFER`.
+pub const INVITE: u8 = 0x18;
+/// Where a whole message lies on a GPU. Word: the receiver's slot. Payload: [`volley_gpu::Offer::describe`].
+pub const OFFER: u8 = 0x19;
+/// The receiver has copied what was offered, or cannot and wants `DATA`. Word: the sender's slot.
+pub const TAKEN: u8 = 0x1A;
+pub const DECLINED: u8 = 0x1B;
 /// For a far peer, the next bytes of a message. Word: the receiver's slot, or `NO_SLOT` for what travels unasked.
 pub const STREAM: u8 = 0x20;
 

@@ -175,12 +175,15 @@ impl Window {
     ) -> Result<Option<Request>> {
         let by_message = || self.send(target, operation, section, finish).map(Some);
         let Some(control) = &target.control else { return by_message() };
+        if target.offer.is_some() && self.perform_on_device(target, control, operation, section) {
+            return Ok(Some(Request::DONE));
+        }
         let mut mapped = None;
         if self.flavor == Flavor::Dynamic {
             match self.find_attached(target, control, section) {
                 Some((Cover::Outside, _)) => return Ok(None),
+                Some((Cover::OnDevice, _)) | None => return by_message(),
                 Some((_, base)) => mapped = base,
-                None => return by_message(),
             }
         }
         let is_scattered = section.layout.is_some_and(|layout| {

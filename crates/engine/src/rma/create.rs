@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
+use super::device::exchange_offers;
 use super::exposure::{Backing, Exposure};
 use super::heap::{Block, Place, out_of_memory};
 use super::messages::Address;
@@ -43,7 +44,8 @@ struct Card {
     control: Place,
     window: u32,
     /// 0 if the rank got no memory.
-    is_ready: u32,
+    is_ready: u16,
+    is_on_device: u16,
 }
 
 /// One block of rank 0's that holds all the parts of a shared window.
@@ -94,7 +96,11 @@ impl Window {
         }
         let joint_part = |rank: u32| joint.as_ref().map(|joint| joint.start + joint.offsets[rank as usize]);
         let target = |(rank, card)| reach(comm, &hosting, flavor, rank, card, joint_part(rank));
-        let targets: Box<[Target]> = (0..).zip(&cards).map(target).collect();
+        let mut targets: Box<[Target]> = (0..).zip(&cards).map(target).collect();
+        if cards.iter().any(|card| card.is_on_device != 0) {
+            let offers = exchange_offers(all, cards[rank].base as usize, size, engine.settings().cuda_ipc).await?;
+            targets.iter_mut().zip(offers).for_each(|(target, offer)| target.offer = offer.map(Box::new));
+        }
         if flavor == Flavor::Shared {
             agree_on_sharing(all, targets.iter().all(|target| target.part.address.is_some())).await?;
         }
@@ -119,7 +125,8 @@ impl Window {
 /// Starts to serve this rank's part, before any other rank can know of it.
 fn host(engine: &Arc<Engine>, backing: Backing, base: usize, size: usize, unit: usize) -> (Hosting, Card) {
     let (node, attached) = (engine.node().cloned(), backing.attached.clone());
-    let exposure = Exposure { base, size, control: backing.control, node, attached };
+    let is_on_device = size > 0 && volley_gpu::is_on_device(std::ptr::without_provenance(base));
+    let exposure = Exposure { base, size, is_on_device, control: backing.control, node, attached };
     let number = engine.with_dispatcher(|dispatcher, _| dispatcher.host(exposure));
     let card = Card {
         base: base as u64,
@@ -129,6 +136,7 @@ fn host(engine: &Arc<Engine>, backing: Backing, base: usize, size: usize, unit: 
         control: if is_direct(engine) { backing.control_block.place } else { Place::NOWHERE },
         window: number,
         is_ready: 1,
+        is_on_device: is_on_device.into(),
     };
     (Hosting { engine: engine.clone(), number, backing }, card)
 }
@@ -154,9 +162,10 @@ fn reach(comm: &Comm, hosting: &Hosting, flavor: Flavor, rank: u32, card: &Card,
         Flavor::Create | Flavor::Allocate if control.is_none() => None,
         _ => joint_part.or_else(|| map(card.data, size).map(|data| data.expose_provenance().get())),
     };
-    let needs_attach = control.is_some() && address.is_none() && !is_own;
+    let is_on_host = card.is_on_device == 0;
+    let needs_attach = control.is_some() && address.is_none() && !is_own && is_on_host;
     Target {
-        mapped: control.and(address).unwrap_or(0),
+        mapped: control.and(address).filter(|_| is_on_host).unwrap_or(0),
         limit: if flavor == Flavor::Dynamic { usize::MAX } else { size },
         is_open: AtomicBool::new(false),
         last_order: AtomicU64::new(0),
@@ -166,6 +175,7 @@ fn reach(comm: &Comm, hosting: &Hosting, flavor: Flavor, rank: u32, card: &Card,
         address: Address { peer: engine.peer(process), rank, window: card.window, own_window: hosting.number },
         base,
         seat,
+        offer: None,
         memory: node.zip(seat).filter(|_| needs_attach).and_then(|(node, seat)| node.remote_memory(seat)),
     }
 }

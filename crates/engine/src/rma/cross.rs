@@ -51,7 +51,7 @@ impl Across<'_> {
             // SAFETY: the buffer holds these bytes.
             return unsafe { self.copy(direction, 0, first, len) };
         }
-        let mut staging = vec![0; len.min(STAGED_PART)];
+        let (local, mut staging) = (local.streamed(len), vec![0; len.min(STAGED_PART)]);
         for at in (0..len).step_by(STAGED_PART) {
             let part = &mut staging[..STAGED_PART.min(len - at)];
             if direction == Direction::Write {

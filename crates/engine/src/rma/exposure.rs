@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use volley_datatype::Buffer;
 use volley_transport::shm::Node;
 
 use super::heap::Block;
@@ -21,6 +22,7 @@ pub struct Attached {
 pub struct Exposure {
     pub base: usize,
     pub size: usize,
+    pub is_on_device: bool,
     pub control: Control,
     pub node: Option<Arc<Node>>,
     pub attached: Option<Arc<Mutex<Attached>>>,
@@ -80,11 +82,19 @@ impl Attached {
 }
 
 impl Exposure {
-    #[inline]
-    pub fn holds(&self, section: Section) -> bool {
-        match &self.attached {
-            None => section.span().is_some_and(|span| span.end <= self.size),
-            Some(attached) => !matches!(Attached::lock(attached).cover(section), Cover::Outside),
-        }
+    /// The section's memory, if all of it is in the window.
+    ///
+    /// # Safety
+    /// The window outlives the buffer's use.
+    #[inline(always)]
+    pub unsafe fn find(&self, section: Section) -> Option<Buffer> {
+        let is_on_device = match self.attached.as_ref().map(|attached| Attached::lock(attached).cover(section)) {
+            None => section.span().filter(|span| span.end <= self.size).map(|_| self.is_on_device)?,
+            Some(Cover::Outside) => return None,
+            Some(cover) => matches!(cover, Cover::OnDevice),
+        };
+        // SAFETY: the section is in the window.
+        let buffer = unsafe { section.in_window_at(self.base) };
+        Some(if is_on_device { volley_gpu::locate_runs(buffer) } else { buffer })
     }
 }

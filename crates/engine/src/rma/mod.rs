@@ -7,11 +7,12 @@
 //!   *errand*, a message that the origin takes back if the target is not polling.
 //! - **Messages**, which work over any transport and are carried out by the target's progress loop.
 //!
-//! All three obey the one lock and the one gate in the target's control block, so they can be mixed freely.
+//! A window on a GPU has [its own](device) mapped route. All obey the one lock and the one gate in the target's control block, so they can be mixed freely.
 
 mod access;
 mod create;
 mod cross;
+mod device;
 mod epochs;
 mod exposure;
 mod heap;

@@ -21,12 +21,15 @@ pub struct Region {
     pub start: usize,
     pub end: usize,
     pub place: Place,
+    is_on_device: bool,
 }
 
 /// How a section lies among the regions.
 pub enum Cover {
     Within(Region),
     Several,
+    /// Attached, and perhaps partly on a GPU.
+    OnDevice,
     Outside,
 }
 
@@ -37,14 +40,16 @@ impl Cover {
         if let Some(&region) =
             from(span.start).first().filter(|first| first.start <= span.start && span.end <= first.end)
         {
-            return Cover::Within(region);
+            return if region.is_on_device { Cover::OnDevice } else { Cover::Within(region) };
         }
-        let is_attached = |mut run: Range<usize>| {
+        let mut has_device = false;
+        let mut is_attached = |mut run: Range<usize>| {
             for region in from(run.start) {
                 if region.start > run.start || run.is_empty() {
                     break;
                 }
                 run.start = region.end;
+                has_device |= region.is_on_device;
             }
             run.is_empty()
         };
@@ -56,7 +61,11 @@ impl Cover {
                 all_attached &= is_attached(start..start + len);
             }),
         }
-        if all_attached { Cover::Several } else { Cover::Outside }
+        match (all_attached, has_device) {
+            (false, _) => Cover::Outside,
+            (true, false) => Cover::Several,
+            (true, true) => Cover::OnDevice,
+        }
     }
 
     /// Looks in a neighbour's table. `None` if that cannot be mapped.
@@ -116,7 +125,8 @@ impl Table {
         if count == self.capacity {
             self.grow(engine)?;
         }
-        let region = Region { start, end, place: engine.place_of(start, len) };
+        let is_on_device = volley_gpu::is_on_device(std::ptr::without_provenance(start));
+        let region = Region { start, end, place: engine.place_of(start, len), is_on_device };
         let _inside = self.control.enter_alone();
         // SAFETY: the table has room for one more, and nobody reads it while we are alone inside the gate.
         unsafe {

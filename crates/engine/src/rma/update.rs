@@ -34,7 +34,7 @@ impl Memory for Buffer {
     }
 
     fn part(&self) -> usize {
-        if self.as_contiguous().is_some() { PART } else { STAGED_PART }
+        if self.as_contiguous().is_some() || self.device().is_some() { PART } else { STAGED_PART }
     }
 
     fn read(&self, at: usize, out: &mut [u8]) -> Result<(), Infallible> {
@@ -95,6 +95,9 @@ impl Update {
             // SAFETY: all three buffers are long enough.
             && unsafe { self.try_atomic(control, first.add(at), operands, result) }
         {
+            return;
+        }
+        if target.device().is_some() && self.apply_on_gpu(control, target, at, len, operands, result) {
             return;
         }
         let Ok(()) = self.apply_alone(control, target, at, len, operands, result);
@@ -158,7 +161,7 @@ impl Update {
             self.fetches && result.as_contiguous().is_some_and(|old| old.addr().abs_diff(first.addr()) < len)
         };
         let unstaged = operands.as_contiguous().filter(|&first| !is_overwritten(first));
-        let part = if unstaged.is_some() { target.part() } else { STAGED_PART };
+        let part = if unstaged.is_some() || operands.device().is_some() { target.part() } else { STAGED_PART };
         let part = len.min(part - part % size);
         let stage = |is_needed: bool, len| SmallVec::<[u8; 64]>::from_elem(0, if is_needed { len } else { 0 });
         let mut values = stage(target.in_place().is_none(), part);

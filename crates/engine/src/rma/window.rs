@@ -57,6 +57,8 @@ pub(super) struct Target {
     pub base: usize,
     pub seat: Option<usize>,
     pub memory: Option<RemoteMemory>,
+    /// For a neighbour's part on a GPU.
+    pub offer: Option<Box<volley_gpu::Offer>>,
 }
 
 /// Memory that a group of ranks lets each other read and write. Any thread may call it at any time.

@@ -13,6 +13,7 @@ const PROBES: &[(&str, Probe)] = &[
     // In the order of preference.
     ("shared memory", shared_memory),
     ("tcp", tcp),
+    ("cuda", cuda),
 ];
 
 const RULED_OUT: &str = "the setting transports rules it out";
@@ -29,6 +30,17 @@ fn shared_memory(settings: &Settings) -> Result<Vec<String>, String> {
 fn tcp(settings: &Settings) -> Result<Vec<String>, String> {
     let options = crate::network::options(settings).ok().filter(|_| settings.allows_tcp()).ok_or(RULED_OUT)?;
     tcp::offered_interfaces(&options).map_err(|error| error.to_string())
+}
+
+fn cuda(settings: &Settings) -> Result<Vec<String>, String> {
+    match (settings.cuda, volley_gpu::is_supported()) {
+        (false, _) => Err("the setting cuda rules it out".into()),
+        (true, false) => Err("this machine has no NVIDIA driver".into()),
+        (true, true) => {
+            let route = if settings.cuda_ipc { "from GPU to GPU" } else { "through the host (cuda_ipc)" };
+            Ok(vec!["device and managed memory in any buffer".into(), format!("within a host, long data goes {route}")])
+        }
+    }
 }
 
 /// Text for people.

@@ -69,5 +69,7 @@ fn check_apart(comm: &Comm, one: Option<&Buffer>, other: impl FnOnce() -> Buffer
 /// Buffers with gaps may start together and still interleave.
 #[inline(always)]
 fn are_aliased(one: &Buffer, other: &Buffer) -> bool {
-    one.as_contiguous() == other.as_contiguous() && one.as_contiguous().is_some() && one.len().min(other.len()) > 0
+    one.placement().0 == other.placement().0
+        && one.placement().1.or(other.placement().1).is_none()
+        && one.len().min(other.len()) > 0
 }

@@ -13,7 +13,7 @@ struct Packed {
 
 impl Packed {
     /// Lends the next `len` bytes to `copy`, and moves the position past them.
-    fn advance(self, len: usize, copy: impl FnOnce(*mut u8)) -> Result {
+    fn advance(self, len: usize, copy: impl FnOnce(&Buffer)) -> Result {
         let (size, position) = (self.size, self.position.get()?);
         ensure!(position <= size, ERR_ARG, "position is {position}, but the packed buffer has only {size} bytes";
             "set position to 0 before the first call");
@@ -22,30 +22,46 @@ impl Packed {
             "size the buffer with MPI_Pack_size or MPI_Pack_external_size, and unpack what was packed");
         if len > 0 {
             let bytes = self.start.items(size, Datatype::named(Predefined::Packed).get()?)?;
-            copy(bytes.base.wrapping_add(position));
+            // SAFETY: these bytes lie within the caller's buffer.
+            copy(&volley_gpu::locate(unsafe { Buffer::contiguous(bytes.base.wrapping_add(position), len) }));
         }
         self.position.set(position + len)
     }
 
     fn write(self, len: usize, fill: impl FnOnce(&mut [u8])) -> Result {
-        // SAFETY: `advance` has checked that the bytes lie within the caller's buffer.
-        self.advance(len, |bytes| fill(unsafe { std::slice::from_raw_parts_mut(bytes, len) }))
+        self.advance(len, |bytes| match bytes.as_contiguous() {
+            // SAFETY: the buffer has so many bytes.
+            Some(start) => fill(unsafe { std::slice::from_raw_parts_mut(start, len) }),
+            None => {
+                let mut copy = vec![0; len];
+                fill(&mut copy);
+                bytes.unpack(0, &copy);
+            }
+        })
     }
 
     fn read(self, len: usize, consume: impl FnOnce(&[u8])) -> Result {
-        // SAFETY: as above.
-        self.advance(len, |bytes| consume(unsafe { std::slice::from_raw_parts(bytes, len) }))
+        self.advance(len, |bytes| match bytes.as_contiguous() {
+            // SAFETY: the buffer has so many bytes.
+            Some(start) => consume(unsafe { std::slice::from_raw_parts(start, len) }),
+            None => {
+                let mut copy = vec![0; len];
+                bytes.pack(0, &mut copy);
+                consume(&copy);
+            }
+        })
     }
 }
 
 pub fn pack(inbuf: Buffer, outbuf: Address, outsize: usize, position: InOut<usize>, comm: &Comm) -> Result {
     any_peers(comm);
-    Packed { start: outbuf, size: outsize, position }.write(inbuf.len(), |out| inbuf.pack(0, out))
+    Packed { start: outbuf, size: outsize, position }.advance(inbuf.len(), |out| out.copy_from(0, &inbuf, 0, out.len()))
 }
 
 pub fn unpack(inbuf: Address, insize: usize, position: InOut<usize>, outbuf: Buffer, comm: &Comm) -> Result {
     any_peers(comm);
-    Packed { start: inbuf, size: insize, position }.read(outbuf.len(), |data| outbuf.unpack(0, data))
+    Packed { start: inbuf, size: insize, position }
+        .advance(outbuf.len(), |data| outbuf.copy_from(0, data, 0, data.len()))
 }
 
 pub fn pack_size(incount: usize, datatype: &Datatype, comm: &Comm, size: Out<Option<i64>>) -> Result {

@@ -54,10 +54,12 @@ fn elements(items: Items, target: Remote) -> Result<Buffer> {
     }
 }
 
-/// The length of both sides, if they are the same array of a predefined type with no gaps.
+/// The length of both sides, if they are the same array of a predefined type with no gaps, on the host.
 #[inline(always)]
 fn plain_len(origin: Items, target: Remote) -> Option<usize> {
-    let is_same = std::ptr::eq(&origin.datatype.map, target.datatype) && origin.count == target.count;
+    let is_same = std::ptr::eq(&origin.datatype.map, target.datatype)
+        && origin.count == target.count
+        && !volley_gpu::is_on_device(origin.base);
     target
         .datatype
         .as_predefined()
@@ -202,6 +204,8 @@ pub fn fetch_and_op(
     let origin = origin_addr.items((op != volley_datatype::Op::NoOp).into(), datatype)?;
     let result = result_addr.items(1, datatype)?;
     if let Some(element) = datatype.map.as_predefined()
+        && !volley_gpu::is_on_device(origin.base)
+        && !volley_gpu::is_on_device(result.base)
         // SAFETY: the standard has the caller give valid buffers.
         && unsafe { win.inner.accumulate_at_once((op, element, 1), origin.base, Some(result.base), target_rank, target_disp) }
     {

@@ -3,6 +3,7 @@
 //! Each member has a desk, on which it posts and the others read. Costs are for p ranks and n bytes: a step is one
 //! handover of a cache line, or a round of context switches where ranks outnumber cores.
 
+mod devices;
 mod exchange;
 #[cfg(test)]
 mod model;
@@ -19,7 +20,7 @@ mod whole_reduce;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 pub(super) use exchange::{allgather, alltoall, barrier};
 pub(super) use one_to_all::bcast;
@@ -51,6 +52,8 @@ pub struct Desk {
     last_one_way: AtomicU64,
     /// For each slot, a bit that says whether the members of a team of two use each other's cells.
     traded: AtomicU32,
+    /// Whether a member has had long data on a GPU.
+    has_devices: AtomicBool,
     /// Those of the other members.
     bells: Box<[Bell]>,
     rank: u32,
@@ -102,6 +105,7 @@ impl Desk {
             next_step: AtomicU64::new(slots::ROUND),
             last_one_way: AtomicU64::new(0),
             traded: AtomicU32::new(0),
+            has_devices: AtomicBool::new(false),
             bells: ranks_in_comm.iter().filter(|&&rank| rank != comm.rank()).filter_map(bell).collect(),
             rank: team.rank,
             size: team.size,

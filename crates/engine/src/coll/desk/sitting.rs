@@ -99,6 +99,7 @@ impl<'a> Sitting<'a> {
                 while let Some(member) = awaited {
                     match self.desk.slots.look(member, step) {
                         Some(theirs) if theirs == self.signature.0 => awaited = members.next(),
+                        Some(theirs) if self.is_only_marked(theirs) => awaited = members.next(),
                         Some(theirs) => return Poll::Ready(Err(self.disagreement(member, theirs))),
                         None if spins > 0 => {
                             spins -= 1;
@@ -204,10 +205,10 @@ impl<'a> Sitting<'a> {
         if polls < POLLS_BEFORE_DOUBT && !is_falling_asleep {
             return Poll::Pending;
         }
-        slots.declare(self.start, self.signature.0);
+        slots.declare(self.start, self.signature.unmarked().0);
         // Of two members that declare at once, one must see the other.
         fence(SeqCst);
-        match slots.absence(member, self.start, step, self.signature.0) {
+        match slots.absence(member, self.start, step, self.signature.unmarked().0) {
             None => Poll::Pending,
             Some(Absence::WaitsAs(theirs)) => Poll::Ready(Err(self.disagreement(member, theirs))),
             Some(Absence::WentOn) => {
@@ -216,6 +217,14 @@ impl<'a> Sitting<'a> {
                 Poll::Ready(Err(Error::new(ErrorClass::NotSame, cause).with_cure(SAME_ORDER)))
             }
         }
+    }
+
+    /// Whether a signature differs from ours just in the mark of [`devices`](super::devices), which is then noted.
+    #[cold]
+    fn is_only_marked(&self, theirs: u64) -> bool {
+        let agrees = Signature(theirs).unmarked() == self.signature.unmarked();
+        self.desk.has_devices.fetch_or(agrees, Relaxed);
+        agrees
     }
 
     #[cold]

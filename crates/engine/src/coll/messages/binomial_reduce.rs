@@ -20,7 +20,7 @@ pub async fn reduce(
     if let Some(deputy) = leaves.deputy() {
         return team.send(deputy, input).await;
     }
-    let scratch = Scratch::new(input.len() * if output.is_some() { 1 } else { 2 })?;
+    let scratch = Scratch::on(input.gpu(), input.len() * if output.is_some() { 1 } else { 2 })?;
     let (incoming, rest) = scratch.span().split(input.len());
     let sum = output.unwrap_or(rest);
     let mut own = leaves.operand(input, incoming, sum).await?;

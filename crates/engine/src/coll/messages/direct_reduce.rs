@@ -19,7 +19,7 @@ pub async fn reduce<'a>(
     output: Option<Span<'_>>,
 ) -> Result<()> {
     let len = output.map_or(0, Span::len);
-    let operands = Scratch::new(len.saturating_mul(team.size as usize))?;
+    let operands = Scratch::on(output.and_then(Span::gpu), len.saturating_mul(team.size as usize))?;
     let operand = |rank| operands.span().block(rank, len);
     direct::exchange(team, |to| operand_for(to).map(Buffer::from), |from| output.map(|_| operand(from).into())).await?;
     output.map_or(Ok(()), |output| fold(reduction, team.size, operand, output))

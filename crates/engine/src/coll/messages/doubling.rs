@@ -15,7 +15,7 @@ pub async fn allreduce(team: Team<'_>, reduction: &Reduction, input: Span<'_>, o
         team.send(deputy, input).await?;
         return team.receive(deputy, output).await;
     }
-    let incoming = Scratch::new(input.len())?;
+    let incoming = Scratch::on(input.gpu(), input.len())?;
     let mut own = leaves.operand(input, incoming.span(), output).await?;
     for peer in leaves.levels().map(|level| leaves.peer(level)) {
         team.trade(peer, own, peer, incoming.span()).await?;

@@ -180,7 +180,7 @@ pub(super) async fn reduce_scatter(
         }
         return Ok(());
     }
-    let whole = Scratch::new(if team.rank == 0 { input.len() } else { 0 })?;
+    let whole = Scratch::on(input.gpu(), if team.rank == 0 { input.len() } else { 0 })?;
     reduce(team, reduction, input, (team.rank == 0).then_some(whole.span()), 0).await?;
     deal(team, whole.span(), bounds, output).await
 }

@@ -10,13 +10,13 @@ use volley_datatype::Buffer;
 
 use super::binomial_bcast::{Binomial, descend};
 use crate::Result;
-use crate::coll::span::Packed;
+use crate::coll::span::{Packed, gpu_for};
 use crate::coll::team::Team;
 
 pub async fn bcast(team: Team<'_>, data: &Buffer, root: u32) -> Result<()> {
     let tree = Binomial::new(team, root);
     let (place, size) = (tree.subtree.start, team.size);
-    let packed = if place == 0 { Packed::input(data) } else { Packed::output(data) }?;
+    let packed = if place == 0 { Packed::input(data, gpu_for(data)) } else { Packed::output(data, gpu_for(data)) }?;
     let piece = data.len().div_ceil(size as usize);
     let offset = |place| data.len().min(place as usize * piece);
     let share = |places: Range<u32>| Buffer::from(packed.span().part(offset(places.start)..offset(places.end)));

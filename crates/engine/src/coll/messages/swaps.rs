@@ -4,11 +4,12 @@
 
 use crate::Result;
 use crate::coll::Blocks;
-use crate::coll::span::Scratch;
+use crate::coll::span::{Scratch, gpu_for};
 use crate::coll::team::Team;
 
 pub async fn alltoall(team: Team<'_>, blocks: &Blocks) -> Result<()> {
-    let scratch = Scratch::new((0..team.size).map(|rank| blocks.get(rank).len()).max().unwrap_or(0))?;
+    let longest = (0..team.size).map(|rank| blocks.get(rank)).max_by_key(|block| block.len()).unwrap_or_default();
+    let scratch = Scratch::on(gpu_for(&longest), longest.len())?;
     for round in 0..team.size {
         let partner = (round + team.size - team.rank) % team.size;
         let block = blocks.get(partner);

@@ -58,7 +58,7 @@ impl Operation for Bcast {
     #[inline(always)]
     async fn run(&self, call: &Call<'_>) -> Result<()> {
         let Bcast { ref data, root } = *self;
-        match call.sole_desk() {
+        match call.sole_desk().filter(|desk| !desk.votes_on(data.len()) && data.device().is_none()) {
             Some(desk) => desk::bcast(desk, call.signature, data, root as u32).await,
             None if call.comm.is_inter() => boxed(|| across::bcast(call.comm, call.tag, data, root)).await,
             None => boxed(|| tiered::bcast(call, data, root as u32)).await,
@@ -78,6 +78,13 @@ impl Gather {
     #[inline(always)]
     fn part(&self) -> Option<Part<'_>> {
         self.all.as_ref().map(|all| Part::Root(self.own.as_ref(), all)).or(self.own.as_ref().map(Part::Other))
+    }
+
+    /// As [`Blocks::sample`].
+    #[inline(always)]
+    fn sample(&self) -> (usize, bool) {
+        let own = || self.own.as_ref().map(|own| (own.len(), own.device().is_some()));
+        self.all.as_ref().map(Blocks::sample).or_else(own).unwrap_or_default()
     }
 }
 
@@ -99,8 +106,8 @@ impl Operation for Gather {
             return Ok(());
         }
         let Gather { own, all, root, is_even } = self;
-        match call.seek_sole_desk().await?.zip(self.part()) {
-            Some((desk, part)) => desk::gather(desk, call.signature, part).await,
+        match desk_for(call, || self.sample(), all.is_none() && call.comm.size() == 2).await?.zip(self.part()) {
+            Some(((desk, signature), part)) => desk::gather(desk, signature, part).await,
             None => messages::gather(call.peers(), own.as_ref(), all.as_ref(), *root as u32, *is_even).await,
         }
     }
@@ -127,11 +134,23 @@ impl Operation for Scatter {
         if *root == PROC_NULL {
             return Ok(());
         }
-        match call.seek_sole_desk().await?.zip(self.0.part()) {
-            Some((desk, part)) => desk::scatter(desk, call.signature, part, *root as u32).await,
+        match desk_for(call, || self.0.sample(), all.is_some()).await?.zip(self.0.part()) {
+            Some(((desk, signature), part)) => desk::scatter(desk, signature, part, *root as u32).await,
             None => messages::scatter(call.peers(), own.as_ref(), all.as_ref(), *root as u32, *is_even).await,
         }
     }
+}
+
+/// The desk for an operation on blocks of one length, and the signature to use there. See [`Desk::route`].
+#[inline(always)]
+async fn desk_for<'a>(
+    call: &Call<'a>,
+    sample: impl FnOnce() -> (usize, bool),
+    is_heard: bool,
+) -> Result<Option<(&'a Desk, Signature)>> {
+    let Some(desk) = call.seek_sole_desk().await? else { return Ok(None) };
+    let (len, is_on_device) = sample();
+    Ok(Some(desk).zip(desk.route(call.signature, len, is_on_device, is_heard).await?))
 }
 
 /// `own` is `None` if it is in place.
@@ -151,8 +170,8 @@ impl Operation for Allgather {
     }
 
     async fn run(&self, call: &Call<'_>) -> Result<()> {
-        match call.seek_sole_desk().await? {
-            Some(desk) => desk::allgather(desk, call.signature, self.own.as_ref(), &self.all).await,
+        match desk_for(call, || self.all.sample(), true).await? {
+            Some((desk, signature)) => desk::allgather(desk, signature, self.own.as_ref(), &self.all).await,
             None => boxed(|| messages::allgather(call.peers(), self.own.as_ref(), &self.all)).await,
         }
     }
@@ -176,8 +195,8 @@ impl Operation for Alltoall {
 
     async fn run(&self, call: &Call<'_>) -> Result<()> {
         let (sent, received) = (self.sent.as_ref(), &self.received);
-        match call.seek_sole_desk().await? {
-            Some(desk) => desk::alltoall(desk, call.signature, sent, received).await,
+        match desk_for(call, || received.sample(), true).await? {
+            Some((desk, signature)) => desk::alltoall(desk, signature, sent, received).await,
             None => boxed(|| messages::alltoall(call.peers(), sent, received, self.is_even)).await,
         }
     }

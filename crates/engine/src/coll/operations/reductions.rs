@@ -6,7 +6,7 @@ use super::boxed;
 use crate::coll::call::Call;
 use crate::coll::desk::Desk;
 use crate::coll::signature::{Kind, Signature};
-use crate::coll::span::{Packed, Scratch, Span};
+use crate::coll::span::{OnHost, Packed, Scratch, Span, gpu_for};
 use crate::coll::{Operation, Reduction, across, desk, messages, tiered};
 use crate::{Result, Runner};
 
@@ -22,13 +22,14 @@ impl Allreduce {
     #[inline(always)]
     fn for_desk(&self, desk: &Desk, root: Option<u32>) -> Option<(Span<'_>, Option<Span<'_>>)> {
         let (input, output) = (Span::of(&self.input)?, Span::of(&self.output)?);
-        desk.takes_at_once(&self.reduction, input.len())
+        (desk.takes_at_once(&self.reduction, input.len()) && !desk.votes_on(input.len()))
             .then_some((input, root.is_none_or(|root| root == desk.rank()).then_some(output)))
     }
 
     /// The operands without their gaps.
     fn packed(&self) -> Result<(Packed<'_>, Packed<'_>)> {
-        Ok((Packed::input(&self.input)?, Packed::output(&self.output)?))
+        let gpu = self.reduction.runs_on(gpu_for(&self.input));
+        Ok((Packed::input(&self.input, gpu)?, Packed::output(&self.output, gpu)?))
     }
 
     #[inline(always)]
@@ -138,15 +139,19 @@ impl Operation for ReduceScatter {
         let (bounds, signature) = (&self.bounds[..], call.signature);
         // Working piece by piece in place, uneven blocks would overwrite operands that are still needed.
         let is_even = || bounds.windows(2).all(|ends| ends[1] - ends[0] == output.len());
-        let copy =
-            (input.address() == output.address() && !is_even()).then(|| Scratch::new(output.len())).transpose()?;
+        let copy = (input.address() == output.address() && !is_even())
+            .then(|| Scratch::on(output.gpu(), output.len()))
+            .transpose()?;
         let sum = copy.as_ref().map_or(output, Scratch::span);
         if call.comm.is_inter() {
             boxed(|| across::reduce_scatter(call.comm, call.tag, reduction, (input, sum), bounds)).await?;
         } else if let Some(desk) = call.seek_sole_desk().await?
+            && let Some(signature) = desk.route(signature, input.len(), input.gpu().is_some(), true).await?
             && let Some(reduction) = desk.adapt(signature, reduction, input.len()).await?
         {
-            desk::reduce_scatter(desk, signature, &reduction, (input, sum), bounds).await?;
+            let (input, result) = (OnHost::input(input)?, OnHost::output(sum)?);
+            desk::reduce_scatter(desk, signature, &reduction, (input.span(), result.span()), bounds).await?;
+            result.store();
         } else {
             boxed(|| messages::reduce_scatter(call.team(), reduction, input, bounds, sum)).await?;
         }
@@ -176,8 +181,9 @@ impl Operation for Scan {
     }
 
     async fn run(&self, call: &Call<'_>) -> Result<()> {
-        let (input, output) = self.operands.packed()?;
-        let reduction = &self.operands.reduction;
+        // Its pieces are too short for a GPU.
+        let Allreduce { input, output, reduction } = &self.operands;
+        let (input, output) = (Packed::input(input, None)?, Packed::output(output, None)?);
         messages::scan::scan(call.team(), reduction, input.span(), output.span(), self.is_exclusive).await?;
         output.store();
         Ok(())

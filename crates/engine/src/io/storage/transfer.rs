@@ -58,6 +58,7 @@ impl Storage {
                 self.write_part(region, 0, unsafe { std::slice::from_raw_parts(start, data.len()) }, repeats)
             }
             None => {
+                let data = data.streamed(data.len());
                 let mut staging = vec![0; self.file_system.chunk().min(data.len())];
                 pieces(0..data.len(), staging.len()).try_for_each(|piece| {
                     let staging = &mut staging[..piece.len()];
@@ -103,7 +104,7 @@ impl Storage {
                 // SAFETY: the buffer's maker vouches for its memory.
                 self.read_part(region, 0, unsafe { std::slice::from_raw_parts_mut(start, data.len()) }, &mut sieve)
             }
-            None => self.read_staged(region, data, &mut sieve),
+            None => self.read_staged(region, &data.streamed(data.len()), &mut sieve),
         };
         count.map_err(self.failed("read from"))
     }

@@ -79,7 +79,7 @@ impl Dispatcher {
         request: Option<u32>,
         layout_len: u32,
     ) -> u64 {
-        let (result, len) = result.map_or((Buffer::EMPTY, 0), |(buffer, len)| (buffer.clone(), len));
+        let (result, len) = result.map_or((Buffer::EMPTY, 0), |(buffer, len)| (buffer.streamed(len), len));
         let line = self.lines.get(to.peer);
         let Address { own_window, rank, .. } = to;
         line.awaited.push_back(Awaited { own_window, rank, request, result, len, received: 0, layout_len });
@@ -114,7 +114,7 @@ impl Dispatcher {
                 Body::Owned(copy)
             } else {
                 holds_buffers = true;
-                Body::Lent(operands.clone(), len)
+                Body::Lent(operands.streamed(len), len)
             };
             if layout.is_empty() {
                 self.queue(to.peer, Parcel::order(to.window, order, data));

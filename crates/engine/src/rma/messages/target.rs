@@ -38,10 +38,7 @@ impl Hosted {
     fn locate(&self, order: &Order, layout: Option<&Layout>) -> Result<Buffer, Refusal> {
         let section = Section { offset: order.offset as isize, len: order.len as usize, layout };
         // SAFETY: the section is in the window, which its owner frees only after all operations on it have ended.
-        self.exposure
-            .holds(section)
-            .then(|| unsafe { section.in_window_at(self.exposure.base) })
-            .ok_or(Refusal::OutsideWindow)
+        unsafe { self.exposure.find(section) }.ok_or(Refusal::OutsideWindow)
     }
 
     /// Carries out `len` bytes of an access, from `at` on, and returns the old ones if it fetches them.
@@ -57,7 +54,7 @@ impl Hosted {
         let mut old = Bytes::new();
         match action {
             // The epoch's rules keep the memory unchanged until the origin has all of it.
-            Action::Get if len > old.inline_size() => return Ok(Body::Lent(target.clone(), len)),
+            Action::Get if len > old.inline_size() => return Ok(Body::Lent(target.streamed(len), len)),
             _ if action.fetches() && len <= old.inline_size() => old = Bytes::from_buf_and_len([0; _], len),
             _ if action.fetches() => {
                 old.try_reserve_exact(len).map_err(|_| Refusal::NoMemory)?;
@@ -185,11 +182,13 @@ impl Arrival {
     fn take_layout<'a>(&mut self, hosted: Result<&Hosted, Refusal>, mut payload: &'a [u8]) -> &'a [u8] {
         if self.target.is_none() && self.hold(self.order.layout_len as usize, &mut payload) {
             let encoded = std::mem::take(&mut self.held);
-            self.target = Some(hosted.and_then(|hosted| match Layout::decode(&encoded) {
+            let target = hosted.and_then(|hosted| match Layout::decode(&encoded) {
                 _ if encoded.is_empty() => hosted.locate(&self.order, None),
                 Ok((layout, [])) if layout.size() > 0 => hosted.locate(&self.order, Some(&layout)),
                 _ => Err(Refusal::Malformed),
-            }));
+            });
+            let is_put = matches!(self.action, Action::Put);
+            self.target = Some(target.map(|it| if is_put { it.streamed(self.order.len as usize) } else { it }));
         }
         payload
     }
