@@ -49,7 +49,7 @@ fn curves(area: &Area, results: &Results, title: &str, figure: fn(Speed) -> f64)
     let decades = 10f64.powf(least.log10().floor())..10f64.powf(most.log10().ceil());
     let mut chart = frame(area, title).build_cartesian_2d(first as u32..last as u32, decades.log_scale())?;
     let mut mesh = chart.configure_mesh();
-    mesh.max_light_lines(0).bold_line_style(GRID).label_style((FONT, 15)).x_desc("bytes");
+    mesh.light_line_style(TRANSPARENT).bold_line_style(GRID).label_style((FONT, 15)).x_desc("bytes");
     mesh.x_label_formatter(&|power| size_name(1 << power))
         .y_label_formatter(&|&value| (value as f32).to_string())
         .draw()?;
@@ -69,7 +69,7 @@ fn costs(area: &Area, results: &Results) -> Drawn {
     let name =
         |&place: &f64| results.costs.get(place.round() as usize).map_or(String::new(), |it| it.operation.clone());
     let mut mesh = chart.configure_mesh();
-    mesh.max_light_lines(0).bold_line_style(GRID).label_style((FONT, 15)).disable_x_mesh();
+    mesh.light_line_style(TRANSPARENT).bold_line_style(GRID).label_style((FONT, 15)).disable_x_mesh();
     mesh.x_labels(shares.len()).x_label_formatter(&name).draw()?;
     for (side, (label, color)) in ["mean", "median"].into_iter().zip(COLORS).enumerate() {
         let bar = |(place, share): (usize, &[f64; 2])| {
