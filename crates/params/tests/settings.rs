@@ -1,7 +1,7 @@
 use std::fs;
 
 use proptest::prelude::*;
-use volley_params::{REGISTRY, Settings, Sources};
+use volley_params::{COUNTERS, Event, REGISTRY, Settings, Sources};
 
 fn pairs(text: &str) -> Vec<(String, String)> {
     text.split_whitespace()
@@ -47,6 +47,15 @@ fn the_manual_has_the_current_table() {
         return fs::write(path, current).unwrap();
     }
     assert!(manual == current, "docs/settings.md is stale: run UPDATE_DOCS=1 cargo test -p volley-params");
+}
+
+#[test]
+fn the_manual_names_every_counter_and_event() {
+    let manual = include_str!("../../../docs/tools.md");
+    for name in COUNTERS.iter().map(|counter| counter.name).chain(Event::ALL.map(|event| event.1)) {
+        let names = [name.to_owned(), name.replace("_size", "_count")];
+        assert!(names.iter().any(|name| manual.contains(&format!("`{name}`"))), "docs/tools.md lacks {name}");
+    }
 }
 
 #[test]

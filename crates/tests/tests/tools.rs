@@ -63,7 +63,7 @@ fn the_tool_interface_works_under_the_peers_abis() {
 fn the_lines_and_matrices_are_open_mpis() {
     let folder = scratch("like-open-mpi");
     let program = build("mpicc.openmpi", "fixtures/known_traffic.c", &folder);
-    // Open MPI 4 overlooks persistent sends, and takes the messages of its windows for the program's.
+    // Open MPI overlooks persistent sends, and takes the messages of its windows for the program's.
     for (argument, starts, count) in [(None, "E#", 3 * 6), (Some("all"), "SR", 3 * 2)] {
         let mut theirs = Command::new("mpirun.openmpi");
         theirs.args("--allow-run-as-root --oversubscribe --timeout 120 --mca btl vader,self -n 3".split(' '));
@@ -112,6 +112,17 @@ fn the_counts_go_where_they_are_told() {
     std::os::unix::fs::symlink("/dev/full", folder.join("full.1.prof")).unwrap();
     let message = succeed(monitored(&mut job(), "2", "3", "full"));
     assert!(message.contains("No space left") && message.ends_with(&read(&folder, "run.1.prof")), "{message}");
+}
+
+#[test]
+fn sessions_and_spawned_jobs_write_their_counts_too() {
+    for (source, files) in [("programs/comm/sessions.c", 1), ("fixtures/spawner.c", 3)] {
+        let folder = scratch(&format!("prof-{files}"));
+        let program = compile(prefix(), source, &folder);
+        succeed(&mut on_private_network(monitored(mpirun(prefix(), "1", &program).arg(&program), "2", "3", "run")));
+        let names = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name());
+        assert_eq!(names.filter(|name| name.to_string_lossy().ends_with(".prof")).count(), files, "{source}");
+    }
 }
 
 #[test]

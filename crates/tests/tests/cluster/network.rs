@@ -36,3 +36,11 @@ fn a_peer_out_of_reach_is_named_with_its_host() {
 fn lost_packets_lose_no_data() {
     assert_eq!(lines(&format!("{}; {}", filter("n2", "numgen inc mod 50 == 3 drop"), traffic(""))), "");
 }
+
+#[test]
+#[ignore = "needs the cluster"]
+fn the_benchmark_visits_each_host() {
+    let Outcome { status, stdout, stderr } = run("volley bench -H n1:2,n2,n3");
+    let expected = ["4 ranks on 3 hosts", "by shared memory", "by network", " n2 ", " n3 "];
+    assert!(status == 0 && expected.iter().all(|text| stdout.contains(text)), "{stdout}{stderr}");
+}
