@@ -163,11 +163,21 @@ fn a_browser_draws_the_page_and_names_stay_text() {
     let folder = scratch("report-page");
     let name = "</script><!--<img src=x onerror=alert(1)>/*DATA*/&amp;";
     succeed(job(&folder, &[], &PROGRAM, "known").arg(name));
+    // Presses every button and points at every plot, and shows any error.
+    let user = r##"<script>onerror = error => document.body.prepend(`undefined: ${error}`);
+        for (const button of document.querySelectorAll("section > div > button")) {
+            button.click();
+            document.querySelectorAll(".cells").forEach(plot => plot.dispatchEvent(new PointerEvent("pointermove")));
+        }
+        document.querySelector("#matrix button").click();
+        document.querySelector("#matrix .cells").dispatchEvent(new PointerEvent("pointermove", {clientY: 1e6}));
+    </script>"##;
+    fs::write(folder.join("job.html"), fs::read_to_string(folder.join("job.html")).unwrap() + user).unwrap();
     let page = browse(&folder);
     let as_text = name.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     for part in [
         "<h1>",
-        ">from rank<",
+        "From rank 2 to rank 0\n11.7 KiB in 6,000 transfers",
         "6,008 messages",
         ">MPI_Put<",
         &format!("known {as_text}</p>"),

@@ -133,6 +133,7 @@ fn waiting(document: &Document) -> Option<Finding> {
     let Some((culprits, caused)) = traced.or_else(overworked) else {
         let (headline, cause) = match is_uneven {
             true => ("The work is uneven", format!("Spreading it evenly would save up to {}.", duration(excess))),
+            false if ranks.len() == 1 => ("The rank waits for its own threads or for other jobs", String::new()),
             false => (
                 "The ranks wait for each other in turn",
                 "No rank stands out, so the cause is latency, or work that shifts from step to step. \
@@ -147,6 +148,7 @@ fn waiting(document: &Document) -> Option<Finding> {
     let host = Some(culprits[0].host)
         .filter(|&host| document.job.hosts.len() > 1 && culprits.iter().all(|rank| rank.host == host))
         .map_or(String::new(), |host| format!(" on {}", document.job.hosts[host]));
+    let headline = capital(format!("{who}{host} {holds} up the job"));
     let mut detail = vec![lost];
     if is_traced {
         detail.push(capital(format!(
@@ -159,14 +161,14 @@ fn waiting(document: &Document) -> Option<Finding> {
         |part: fn(&Rank) -> f64| (median(culprits.iter().map(|rank| part(rank))), median(ranks.iter().map(part)));
     let (computing, in_calls) = (compare(|rank| rank.time.computing), compare(|rank| rank.time.communicating));
     let (forms, (own, usual)) = match computing.0 - computing.1 >= in_calls.0 - in_calls.1 {
-        true => (["It computes", "They compute"], computing),
-        false => (["It is busy in MPI", "They are busy in MPI"], in_calls),
+        true => (["computes", "compute"], computing),
+        false => (["is busy in MPI", "are busy in MPI"], in_calls),
     };
     let does = subject(&numbers, forms).1;
-    detail.push(format!("{does} for {}, and the median rank for {}.", duration(own), duration(usual)));
+    let who = if is_traced { subject(&numbers, ["It", "They"]).1.into() } else { capital(who) };
+    detail.push(format!("{who} {does} for {}, and the median rank for {}.", duration(own), duration(usual)));
     let run = ranks.iter().map(|rank| rank.time.total()).fold(0.0, f64::max);
     detail.push(format!("Even work would save up to {}, or {} of the run.", duration(excess), percent(excess, run)));
-    let headline = capital(format!("{who}{host} {holds} up the job"));
     Some(Finding { ranks: numbers, ..finding("straggler", headline, detail.join(" ")) })
 }
 
@@ -239,7 +241,7 @@ fn gaps(Document { ranks, job, .. }: &Document) -> Option<Finding> {
     let is_missing = |number: &u32| ranks.binary_search_by_key(number, |rank| rank.rank).is_err();
     let missing: Vec<_> = (0..job.ranks as u32).filter(is_missing).collect();
     if missing.is_empty() {
-        let detail = "A rank has used more peers or communicators than it has room to count. Its times are complete.";
+        let detail = "A rank has used more peers or communicators than it has room to count.";
         return job.partial.then(|| finding("partial", "Some traffic is left out", detail));
     }
     let (who, has) = subject(&missing, ["has", "have"]);

@@ -152,7 +152,8 @@ function drawRanks() {
 function drawCulprits() {
   const all = report.time.waiting;
   const ranks = report.ranks.filter(rank => rank.waiting_caused > all / 1e4).sort((a, b) => b.waiting_caused - a.waiting_caused);
-  if (!ranks.length) return [note(all ? "No waiting goes back to one rank." : "No rank has waited.")];
+  const untraced = "The waiting is mutual, or in tests or calls that never returned, which do not tell who is late.";
+  if (!ranks.length) return [note(all ? untraced : "No rank has waited.")];
   const rows = ranks.slice(0, 5).map(rank => [
     job.hosts.length > 1 ? `${rank.rank} on ${job.hosts[rank.host]}` : `${rank.rank}`,
     duration(rank.waiting_caused), percent(rank.waiting_caused, all), bar(all, ["waiting", rank.waiting_caused]),

@@ -52,6 +52,8 @@ struct Call {
     lull: Option<Lull>,
     longest_wait: u64,
     culprit: Option<u32>,
+    /// When it last tested or probed in vain.
+    in_vain_at: Option<u64>,
 }
 
 impl Call {
@@ -102,8 +104,13 @@ impl Drop for CallTimer<'_> {
         let Some(mut call) = CURRENT.take() else { return };
         call.end_lull(self.0);
         self.0.with_report(|report| {
-            let waited = report.sheet[call.visit].waited;
-            report.leave(call.times, call.visit, now());
+            let (end, visit) = (now(), &mut report.sheet[call.visit]);
+            // A test or probe that finds nothing is waiting, however short it is.
+            if call.in_vain_at.is_some_and(|time| end - time < SHORTEST_WAIT) {
+                visit.waited = end - visit.since;
+            }
+            let waited = visit.waited;
+            report.leave(call.times, call.visit, end);
             if let Some(peer) = call.culprit.and_then(|rank| report.peer(rank)) {
                 peer.waited += waited;
             }
@@ -135,7 +142,8 @@ impl Engine {
                 return None;
             }
             let (times, visit) = self.with_report(|report| report.enter(name, now()))??;
-            *current = Some(Call { times, visit, awaited: None, lull: None, longest_wait: 0, culprit: None });
+            let (awaited, lull, longest_wait, culprit, in_vain_at) = Default::default();
+            *current = Some(Call { times, visit, awaited, lull, longest_wait, culprit, in_vain_at });
             Some(CallTimer(self, std::marker::PhantomData))
         })
     }
@@ -159,21 +167,11 @@ impl Engine {
         }
     }
 
-    /// A test or probe that finds nothing is waiting, however short it is.
     #[inline(always)]
     pub(crate) fn note_vain_test(&self) {
         if is_timing() {
-            self.count_call_as_waiting();
+            std::hint::cold_path();
+            with_call(|call| call.in_vain_at = Some(now()));
         }
-    }
-
-    #[cold]
-    fn count_call_as_waiting(&self) {
-        with_call(|call| {
-            self.with_report(|report| {
-                let visit = &mut report.sheet[call.visit];
-                visit.waited = now() - visit.since;
-            });
-        });
     }
 }
