@@ -15,6 +15,8 @@ struct Step<'a> {
     object: &'a Path,
     function: String,
     line: Option<String>,
+    /// The crate of Volley's that the line is in, if any.
+    package: Option<&'static str>,
 }
 
 impl Symbols {
@@ -32,7 +34,9 @@ fn look_up(stack: &Stack) -> [Option<String>; 2] {
         frames.flat_map(|&(file, at)| steps(stack.files[file].as_ref(), loaders[file].as_ref(), at)).peekable();
     let mut call = None;
     while let Some(step) = steps.next_if(Step::is_volleys) {
-        call = call_name(&step.function).or(call);
+        let bare = step.function.split('<').next().filter(|name| !name.is_empty() && !name.contains([':', '{']));
+        let inlined = bare.filter(|_| step.package == Some("volley")).map(String::from);
+        call = call_name(&step.function).or(inlined).or(call);
     }
     let place = steps.next().map(|caller| match &caller.line {
         Some(line) => format!("at {line}"),
@@ -55,18 +59,27 @@ fn steps<'a>(object: &'a Path, loader: Option<&Loader>, address: u64) -> Vec<Ste
     if let Some(mut frames) = lines {
         while let Ok(Some(frame)) = frames.next() {
             let function = frame.function.and_then(|name| Some(name.demangle().ok()?.into())).unwrap_or_default();
+            let package = frame.location.as_ref().and_then(|place| package_of(place.file?));
             let line = frame.location.and_then(|place| Some(format!("{}:{}", shorten(place.file?), place.line?)));
-            steps.push(Step { object, function, line });
+            steps.push(Step { object, function, line, package });
         }
     }
     if steps.is_empty() {
-        steps.push(Step { object, function: String::new(), line: None });
+        steps.push(Step { object, function: String::new(), line: None, package: None });
     }
     // Debug information that has only lines may name a function without its module.
     if let Some((outermost, symbol)) = steps.last_mut().zip(loader.and_then(|loader| loader.find_symbol(address))) {
         outermost.function = addr2line::demangle_auto(symbol.into(), None).into();
     }
     steps
+}
+
+/// In a checkout, or as cargo unpacks a release.
+fn package_of(file: &str) -> Option<&'static str> {
+    let (parent, folder) = file.rsplit_once("/src/")?.0.rsplit_once('/')?;
+    let name = folder.trim_end_matches(|letter: char| letter.is_ascii_digit() || matches!(letter, '.' | '-'));
+    let name = if parent.ends_with("crates") || name == "volley" { name } else { name.strip_prefix("volley-")? };
+    ["volley", "engine", "transport"].into_iter().find(|&package| package == name)
 }
 
 fn shorten(file: &str) -> String {
@@ -87,6 +100,7 @@ impl Step<'_> {
     fn is_volleys(&self) -> bool {
         let path = self.function.trim_start_matches(['<', '&']).trim_start_matches("mut ");
         is_volleys_library(self.object)
+            || self.package.is_some()
             || ["volley::", "volley_", "core::", "std::", "alloc::"].iter().any(|start| path.starts_with(start))
             || self.line.as_ref().is_some_and(|line| line.starts_with("/rustc/"))
     }
