@@ -6,9 +6,9 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::path::Path;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::sync::{LazyLock, OnceLock};
 
 use crate::driver::Driver;
 
@@ -38,7 +38,8 @@ pub fn disable() {
 
 /// Whether the program has loaded the driver, or the machine has one that it may yet load.
 pub fn is_supported() -> bool {
-    !IS_DISABLED.load(Relaxed) && (driver().is_some() || SIGNS_OF_A_GPU.iter().any(|path| Path::new(path).exists()))
+    static HAS_GPU: LazyLock<bool> = LazyLock::new(|| SIGNS_OF_A_GPU.iter().any(|path| Path::new(path).exists()));
+    !IS_DISABLED.load(Relaxed) && (is_possible() && driver().is_some() || *HAS_GPU)
 }
 
 /// The driver, if the program has loaded it.

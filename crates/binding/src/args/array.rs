@@ -34,7 +34,7 @@ impl<T: Decode> Take<source::Array<T::Class>> for Array<T> {
 impl<T: Decode> Take<source::Array<T::Class>> for Vec<T> {
     fn take(source: source::Array<T::Class>) -> Result<Self> {
         assert!(source.1.is_some(), "an array of unknown length must be taken as Array");
-        Array::take(source)?.iter().collect()
+        Array::take(source)?.to_vec()
     }
 }
 
@@ -93,7 +93,16 @@ impl<T: Decode> Array<T> {
 
     /// The first `len` elements, each checked.
     pub fn read(self, len: usize) -> Result<Vec<T>> {
-        self.with_len(len)?.iter().collect()
+        self.with_len(len)?.to_vec()
+    }
+
+    pub fn to_vec(self) -> Result<Vec<T>> {
+        // To collect results would grow the vector step by step.
+        let mut elements = Vec::with_capacity(self.len);
+        for element in self.iter() {
+            elements.push(element?);
+        }
+        Ok(elements)
     }
 }
 

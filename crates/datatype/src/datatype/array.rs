@@ -1,6 +1,6 @@
 //! Subarrays and distributed arrays, expanded one dimension at a time as the standard defines them.
 
-use super::{Constructor, Datatype, Unit};
+use super::{Constructor, Datatype, Lengths, Unit};
 use crate::TypeError;
 
 /// Which index of an array varies fastest: the last in C, the first in Fortran.
@@ -50,12 +50,17 @@ impl Selection {
     fn apply(&self, old: Datatype) -> Result<Datatype, TypeError> {
         let &Self { size, start, blocks, length, step, rest } = self;
         let bytes = |elements| Unit::Extents.bytes(elements, &old);
-        let whole_blocks =
-            Constructor::Vector { count: blocks, length, stride: step, unit: Unit::Extents, old: old.clone() };
-        let selected = Constructor::Struct {
-            lengths: [1, rest].into(),
-            displacements: [bytes(start)?, if rest > 0 { bytes(start + blocks * step)? } else { 0 }].into(),
-            types: [Datatype::new(whole_blocks)?, old.clone()].into(),
+        let selected = if blocks == 1 && rest == 0 {
+            let (lengths, displacements) = (Lengths::Same(length), [start].into());
+            Constructor::Indexed { lengths, displacements, unit: Unit::Extents, old: old.clone() }
+        } else {
+            let whole =
+                Constructor::Vector { count: blocks, length, stride: step, unit: Unit::Extents, old: old.clone() };
+            Constructor::Struct {
+                lengths: [1, rest].into(),
+                displacements: [bytes(start)?, if rest > 0 { bytes(start + blocks * step)? } else { 0 }].into(),
+                types: [Datatype::new(whole)?, old.clone()].into(),
+            }
         };
         Datatype::new(Constructor::Resized { lb: 0, extent: bytes(size)?, old: Datatype::new(selected)? })
     }

@@ -80,6 +80,7 @@ pub struct Part<'a> {
 }
 
 impl Unit {
+    #[inline]
     pub(super) fn bytes(self, amount: i64, old: &Datatype) -> Result<i64, TypeError> {
         match self {
             Self::Extents => amount.checked_mul(old.extent() as i64).ok_or(TypeError::Overflow),
@@ -88,7 +89,38 @@ impl Unit {
     }
 }
 
+impl Lengths {
+    /// Each block that holds items: its displacement and its length.
+    #[inline]
+    pub(super) fn blocks(&self, displacements: &[i64]) -> impl Iterator<Item = (i64, i64)> {
+        let length = |index: usize| match self {
+            Self::Same(length) => *length,
+            Self::Each(lengths) => lengths[index],
+        };
+        displacements.iter().enumerate().map(move |(index, &at)| (at, length(index))).filter(|block| block.1 > 0)
+    }
+}
+
 impl Constructor {
+    /// For an indexed type, which may have very many parts: two that have the same bounds and as many items.
+    pub(super) fn outline(&self) -> Result<Option<[Part<'_>; 2]>, TypeError> {
+        let Self::Indexed { lengths, displacements, unit, old } = self else { return Ok(None) };
+        let (scale, extent) = (i128::from(unit.bytes(1, old)?), old.extent() as i128);
+        let (mut items, mut lowest, mut highest) = (0u128, i128::MAX, i128::MIN);
+        for (displacement, length) in lengths.blocks(displacements) {
+            let first = i128::from(displacement) * scale;
+            let last = first + i128::from(length - 1) * extent;
+            (items, lowest, highest) =
+                (items + length as u128, lowest.min(first.min(last)), highest.max(first.max(last)));
+        }
+        let part = |at: i128, repeats: u128| {
+            let (displacement, repeats) = (isize::try_from(at).ok()?, usize::try_from(repeats).ok()?);
+            Some(Part { displacement, repeats, stride: 0, length: 1, datatype: old })
+        };
+        let parts = || Some([part(lowest, 1)?, part(highest, items - 1)?]);
+        (items > 0).then(|| parts().ok_or(TypeError::Overflow)).transpose()
+    }
+
     /// The types that this one is built upon.
     pub fn datatypes(&self) -> &[Datatype] {
         match self {

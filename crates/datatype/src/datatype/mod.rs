@@ -68,8 +68,17 @@ impl Datatype {
         constructor.validate()?;
         let expansion = constructor.expand()?;
         let parts = || constructor.parts(expansion.as_ref());
-        let summary = Summary::of(&constructor, parts())?;
-        let layout = Layout::new(compile(parts())?, summary.extent());
+        let summary = match constructor.outline()? {
+            Some(outline) => Summary::of(&constructor, outline.into_iter().map(Ok)),
+            None => Summary::of(&constructor, parts()),
+        }?;
+        let piece = match &constructor {
+            Constructor::Indexed { lengths, displacements, unit, old } if old.is_contiguous() => {
+                Piece::of_blocks(old.layout().piece(), unit.bytes(1, old)?, lengths.blocks(displacements))
+            }
+            _ => compile(parts()),
+        }?;
+        let layout = Layout::new(piece, summary.extent());
         Ok(Self(Kind::Derived(Arc::new(Derived { constructor, has_large_counts, expansion, summary, layout }))))
     }
 
@@ -161,6 +170,7 @@ impl Datatype {
     }
 
     /// Where the type's bytes lie.
+    #[inline]
     pub fn layout(&self) -> &Layout {
         static NAMED: [OnceLock<Layout>; Predefined::ALL.len()] = [const { OnceLock::new() }; _];
         match &self.0 {

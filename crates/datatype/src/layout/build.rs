@@ -22,16 +22,18 @@ impl Piece {
     }
 
     /// This piece, `bytes` further on.
+    #[inline(always)]
     pub fn shifted(self, bytes: isize) -> Result<Self, TypeError> {
         if self.size == 0 {
             return Ok(Self::EMPTY);
         }
         let reach = self.reach();
         reach.start.checked_add(bytes).and(reach.end.checked_add(bytes)).ok_or(Overflow)?;
-        Ok(self.at(self.offset + bytes))
+        Ok(Self { offset: self.offset + bytes, ..self })
     }
 
     /// `count` copies of this piece, each `stride` bytes after the last.
+    #[inline(always)]
     pub fn repeated(self, count: usize, stride: isize) -> Result<Self, TypeError> {
         let size = checked_size(self.size.checked_mul(count))?;
         if size == 0 {
@@ -40,8 +42,15 @@ impl Piece {
             return Ok(self);
         }
         let reach = repeat_range(self.reach(), count, stride).ok_or(Overflow)?;
+        if self.is_run() && stride == self.size as isize {
+            return Ok(Self { size, ..self });
+        }
+        self.strided(count, stride, reach)
+    }
+
+    fn strided(self, count: usize, stride: isize, reach: Range<isize>) -> Result<Self, TypeError> {
+        let size = self.size * count;
         let (child, count, stride) = match self.node.as_ref().map(|node| &node.shape) {
-            None if stride == self.size as isize => return Ok(Self { size, ..self }),
             Some(Shape::Strided { child, count: inner_count, stride: inner_stride })
                 if inner_stride.checked_mul(*inner_count as isize) == Some(stride) =>
             {
@@ -52,21 +61,44 @@ impl Piece {
         Self::node(Shape::Strided { child, count, stride }, self.offset, size, reach)
     }
 
+    /// Blocks of adjacent copies of the run `item`, each given by a displacement in units of `scale` and a length.
+    pub fn of_blocks(item: &Self, scale: i64, blocks: impl Iterator<Item = (i64, i64)>) -> Result<Self, TypeError> {
+        let mut list = Vec::with_capacity(blocks.size_hint().1.unwrap_or(0));
+        let mut add = |(displacement, length): (i64, i64)| {
+            let offset = item.offset.checked_add(displacement.checked_mul(scale)? as isize)?;
+            let size = item.size.checked_mul(length as usize)?;
+            offset.checked_add(isize::try_from(size).ok()?)?;
+            append(&mut list, Self { offset, size, node: None })
+        };
+        blocks.take_while(|_| item.size > 0).try_for_each(&mut add).ok_or(Overflow)?;
+        Self::of_list(list)
+    }
+
     /// `pieces`, one after another in packed order.
-    pub fn sequence(pieces: impl Iterator<Item = Result<Self, TypeError>>) -> Result<Self, TypeError> {
-        let (mut list, mut size, mut reach) = (Vec::new(), 0usize, None);
+    pub fn sequence(mut pieces: impl Iterator<Item = Result<Self, TypeError>>) -> Result<Self, TypeError> {
+        let count = pieces.size_hint().0;
+        if pieces.size_hint() == (1, Some(1)) {
+            return pieces.next().expect("there is one");
+        }
+        let mut list = Vec::with_capacity(count);
         for piece in pieces {
             let piece = piece?;
             if piece.size > 0 {
-                size = checked_size(size.checked_add(piece.size))?;
-                reach = Some(reach.map_or(piece.reach(), |reach| cover(reach, piece.reach())));
-                append(&mut list, piece);
+                append(&mut list, piece).ok_or(Overflow)?;
             }
         }
-        let Some(reach) = reach else { return Ok(Self::EMPTY) };
+        Self::of_list(list)
+    }
+
+    /// Pieces that are not empty, and of which no two runs touch.
+    fn of_list(mut list: Vec<Self>) -> Result<Self, TypeError> {
+        let size = checked_size(list.iter().try_fold(0usize, |size, piece| size.checked_add(piece.size)))?;
+        let Some(reach) = list.iter().map(Piece::reach).reduce(cover) else { return Ok(Self::EMPTY) };
         reach.end.checked_sub(reach.start).ok_or(Overflow)?;
         if !all_alike(&list) {
-            list = inline_small_nodes(list);
+            if !list.iter().all(Piece::is_run) {
+                list = inline_small_nodes(list).ok_or(Overflow)?;
+            }
             list = equal_blocks(&list, size).unwrap_or(list);
         }
 
@@ -76,7 +108,8 @@ impl Piece {
             if list.windows(2).all(|pair| pair[1].offset - pair[0].offset == stride) {
                 return list[0].clone().repeated(list.len(), stride);
             }
-            if let Ok(offsets) = list.iter().map(|piece| i32::try_from(piece.offset - origin)).collect() {
+            if list.iter().all(|piece| i32::try_from(piece.offset - origin).is_ok()) {
+                let offsets = list.iter().map(|piece| (piece.offset - origin) as i32).collect();
                 return Self::node(Shape::Listed { child: list[0].at(0), offsets }, origin, size, reach);
             }
         }
@@ -118,12 +151,16 @@ pub(super) fn checked_size(size: Option<usize>) -> Result<usize, TypeError> {
     size.filter(|&size| isize::try_from(size).is_ok()).ok_or(Overflow)
 }
 
-/// Adds a piece to a list, joining it to the last if both are runs and touch.
-fn append(list: &mut Vec<Piece>, piece: Piece) {
+/// Adds a piece to a list, joining it to the last if both are runs and touch. `None` if the run would be too long.
+#[inline(always)]
+fn append(list: &mut Vec<Piece>, piece: Piece) -> Option<()> {
     match list.last_mut() {
-        Some(last) if last.is_run() && piece.is_run() && last.reach().end == piece.offset => last.size += piece.size,
+        Some(last) if last.is_run() && piece.is_run() && last.reach().end == piece.offset => {
+            last.size = checked_size(last.size.checked_add(piece.size)).ok()?;
+        }
         _ => list.push(piece),
     }
+    Some(())
 }
 
 /// Whether the pieces differ in their offsets alone.
@@ -132,17 +169,17 @@ fn all_alike(list: &[Piece]) -> bool {
     list.iter().all(|piece| identity(piece) == identity(&list[0]))
 }
 
-fn inline_small_nodes(list: Vec<Piece>) -> Vec<Piece> {
+fn inline_small_nodes(list: Vec<Piece>) -> Option<Vec<Piece>> {
     let mut flat = Vec::with_capacity(list.len());
     for piece in list {
         match piece.few_runs() {
             Some(runs) => {
-                runs.iter().for_each(|run| append(&mut flat, Piece::run(run.len).at(piece.offset + run.offset)))
+                runs.iter().try_for_each(|run| append(&mut flat, Piece::run(run.len).at(piece.offset + run.offset)))
             }
             None => append(&mut flat, piece),
-        }
+        }?;
     }
-    flat
+    Some(flat)
 }
 
 /// A long list of short runs, cut into blocks of one size.
@@ -150,9 +187,21 @@ fn equal_blocks(list: &[Piece], size: usize) -> Option<Vec<Piece>> {
     if list.len() <= FEW_RUNS || !list.iter().all(Piece::is_run) {
         return None;
     }
-    let block = list.iter().fold(0, |divisor, piece| greatest_common_divisor(piece.size, divisor));
-    let blocks = list.iter().flat_map(|piece| piece.reach().step_by(block)).map(|offset| Piece::run(block).at(offset));
-    (size / block <= BLOCKS_PER_RUN * list.len()).then(|| blocks.collect())
+    let block = list.iter().fold(list[0].size, |divisor, piece| match divisor.is_power_of_two() {
+        true => 1 << (divisor | piece.size).trailing_zeros(),
+        false => greatest_common_divisor(piece.size, divisor),
+    });
+    (size / block <= BLOCKS_PER_RUN * list.len()).then(|| {
+        let mut blocks = Vec::with_capacity(size / block);
+        for piece in list {
+            let mut offset = piece.offset;
+            while offset < piece.offset + piece.size as isize {
+                blocks.push(Piece { offset, size: block, node: None });
+                offset += block as isize;
+            }
+        }
+        blocks
+    })
 }
 
 fn greatest_common_divisor(a: usize, b: usize) -> usize {

@@ -37,12 +37,7 @@ pub use self::type_vector as type_create_hvector;
 
 fn indexed(lengths: Lengths, displacements: Array<i64>, oldtype: &Datatype) -> Result<Constructor> {
     let unit = unit_of(displacements.arg());
-    Ok(Constructor::Indexed {
-        lengths,
-        displacements: displacements.iter().collect::<Result<_>>()?,
-        unit,
-        old: oldtype.map.clone(),
-    })
+    Ok(Constructor::Indexed { lengths, displacements: displacements.to_vec()?.into(), unit, old: oldtype.map.clone() })
 }
 
 pub fn type_indexed(
@@ -74,7 +69,9 @@ pub fn type_create_struct(
     array_of_types: Array<Handle>,
     newtype: Out<Handle>,
 ) -> Result {
-    let (mut lengths, mut displacements, mut types) = (Vec::new(), Vec::new(), Vec::new());
+    let count = array_of_types.len();
+    let (mut lengths, mut displacements, mut types) =
+        (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(count));
     // Old programs set the bounds with MPI-1's markers.
     let (mut lb, mut ub) = (None, None);
     for (index, (&length, &at)) in array_of_blocklengths.iter().zip(&array_of_displacements).enumerate() {
