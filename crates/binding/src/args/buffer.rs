@@ -11,7 +11,8 @@ use crate::consts;
 use crate::error::{Error, Result, error};
 use crate::objects::Datatype;
 
-/// Where a buffer starts. It is not `MPI_IN_PLACE`; take an `Option` to allow that.
+/// Where a buffer starts. Take an `Option` to allow `MPI_IN_PLACE`. Otherwise that address will do only for no data,
+/// since it is also where Rust keeps an empty slice of bytes.
 #[derive(Clone, Copy)]
 pub struct Address {
     address: Word,
@@ -32,13 +33,12 @@ const FIRST_PAGE_END: usize = 4096;
 impl Address {
     #[inline(always)]
     fn of(arg: Arg) -> Option<Self> {
-        let address = arg.address();
-        (address != consts::IN_PLACE).then_some(Self { address, param: arg.param })
+        Some(Self::any(arg)).filter(|found| found.address != consts::IN_PLACE)
     }
 
     #[inline(always)]
-    fn required(arg: Arg) -> Result<Self> {
-        Self::of(arg).ok_or_else(|| not_in_place(arg.param))
+    fn any(arg: Arg) -> Self {
+        Self { address: arg.address(), param: arg.param }
     }
 
     #[inline(always)]
@@ -74,6 +74,9 @@ impl Address {
         if first >= FIRST_PAGE_END || count == 0 || datatype.map.size() == 0 {
             return Ok(());
         }
+        if self.address == consts::IN_PLACE {
+            return Err(not_in_place(self.param));
+        }
         Err(error!(ERR_BUFFER, "{} is a null pointer, but the count is {count}", self.param.name();
             "pass the address of the data; MPI_BOTTOM needs a datatype of absolute addresses"))
     }
@@ -102,7 +105,7 @@ impl Items {
 impl Take<source::Address> for Address {
     #[inline(always)]
     fn take(source: source::Address) -> Result<Self> {
-        Self::required(source.0)
+        Ok(Self::any(source.0))
     }
 }
 
@@ -119,7 +122,7 @@ macro_rules! from_span {
         impl Take<source::Span> for $type {
             #[inline(always)]
             fn take(source: source::Span) -> Result<Self> {
-                let ($address, $span) = (Address::required(source.0)?, source);
+                let ($address, $span) = (Address::any(source.0), source);
                 $convert
             }
         }
