@@ -12,6 +12,11 @@ const WORDS_IN_A_LINE: usize = 8;
 const BATCHES: usize = 5;
 const SECONDS: f64 = 0.15;
 
+/// Room for some messages of `len` words, in a block as large as in `bench.c`, so that the pages are alike.
+fn buffer<T: Copy + Default>(len: usize, messages: usize) -> &'static mut [T] {
+    &mut vec![T::default(); len * (WINDOW + 2) + (1 << 19)].leak()[..len * messages]
+}
+
 /// Writes every `stride`-th word and the last one.
 #[inline(always)]
 fn fill(words: &mut [u64], stride: usize, value: u64) {
@@ -59,7 +64,7 @@ fn measure(world: &mut Comm, mut step: impl FnMut(&mut Comm, u64) -> Result<()>)
 }
 
 fn pingpong(world: &mut Comm, len: usize) -> Result<f64> {
-    let (rank, words) = (world.rank(), &mut vec![0; len][..]);
+    let (rank, words) = (world.rank(), buffer(len, 1));
     measure(world, |world, stamp| {
         if rank == 1 {
             world.recv(words, 0, 0)?;
@@ -74,7 +79,7 @@ fn pingpong(world: &mut Comm, len: usize) -> Result<f64> {
 }
 
 fn stream(world: &mut Comm, len: usize) -> Result<f64> {
-    let (rank, words) = (world.rank(), &mut vec![0; len * WINDOW][..]);
+    let (rank, words) = (world.rank(), buffer(len, WINDOW));
     measure(world, |world, stamp| {
         volley::scope(|scope| {
             for (message, value) in words.chunks_mut(len).zip(stamp..) {
@@ -97,7 +102,7 @@ fn stream(world: &mut Comm, len: usize) -> Result<f64> {
 
 fn allreduce(world: &mut Comm, len: usize) -> Result<f64> {
     let (rank, ranks) = (world.rank() as i64, world.size() as i64);
-    let (values, sums) = (&mut vec![0.0; len][..], &mut vec![0.0; len][..]);
+    let (values, sums) = (buffer::<f64>(len, 1), buffer::<f64>(len, 1));
     measure(world, |world, stamp| {
         let lines = || (0..len.div_ceil(WORDS_IN_A_LINE)).map(|line| line * WORDS_IN_A_LINE);
         lines().for_each(|at| values[at] = (stamp as i64 + rank + at as i64) as f64);
@@ -109,8 +114,7 @@ fn allreduce(world: &mut Comm, len: usize) -> Result<f64> {
 }
 
 fn put_get(world: &mut Comm, len: usize) -> Result<f64> {
-    let (peer, mut words) = ((world.rank() + 1) % world.size(), vec![0; 2 * len]);
-    let (sent, fetched) = words.split_at_mut(len);
+    let (peer, (sent, fetched)) = ((world.rank() + 1) % world.size(), buffer(len, 2).split_at_mut(len));
     Window::new(world, len, 0)?.lock_all(|epoch| {
         measure(world, |_, stamp| {
             fill(sent, WORDS_IN_A_LINE, stamp);

@@ -46,7 +46,14 @@ pub extern "C" fn launch_if_asked() {
 pub fn run_test<O: Outcome>(path: &str, sizes: &[usize], test: fn(&mut Comm) -> O) {
     let name = path.split_once("::").map_or(path, |(_, name)| name);
     if env::var_os(TEST_VARIABLE).is_some_and(|wanted| wanted == name) {
-        if crate::run(|world| test(world).into_result().map(|()| world.rank())) == 0 {
+        let rank = crate::run(|world| {
+            // The harness's main thread only waits for this one, so it cannot end a deadlock.
+            if std::thread::current().name() != Some("main") {
+                crate::runtime::engine().note_bystander();
+            }
+            test(world).into_result().map(|()| world.rank())
+        });
+        if rank == 0 {
             print!("{PASSED}");
         }
         process::exit(0);

@@ -47,6 +47,7 @@ pub(crate) struct Hangs {
     outside_work: Labels,
     sole_caller: OnceLock<Pid>,
     has_many_callers: AtomicBool,
+    bystanders: AtomicU32,
 }
 
 /// While this lives, the job does not count as deadlocked. Drop it after waking those who wait for the work.
@@ -73,6 +74,11 @@ impl Engine {
     /// Says that no other thread calls the engine while this one is in a call.
     pub fn promise_one_caller(&self) {
         self.hangs.sole_caller.get_or_init(gettid);
+    }
+
+    /// Says that one of the process's threads never calls the engine, and stays to the end.
+    pub fn note_bystander(&self) {
+        self.hangs.bystanders.fetch_add(1, Relaxed);
     }
 
     /// Overrules any [promise](Self::promise_one_caller), earlier or later.

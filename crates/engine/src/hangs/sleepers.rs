@@ -172,7 +172,8 @@ impl Engine {
         let is_promised =
             !self.hangs.has_many_callers.load(Relaxed) && self.hangs.sole_caller.get().is_some_and(is_sole);
         // The one more is the service thread. An interpreter's threads are its own affair.
-        let are_all_asleep = field("Threads:") == Some(sleepers.naps.len() + 1) && !python::is_running();
+        let threads = sleepers.naps.len() + self.hangs.bystanders.load(Relaxed) as usize + 1;
+        let are_all_asleep = field("Threads:") == Some(threads) && !python::is_running();
         (!is_promised && !are_all_asleep).then_some(Doubt::OtherThreads)
     }
 }

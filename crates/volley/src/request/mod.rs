@@ -31,6 +31,10 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
+    /// Of no operation.
+    const BLANK: Ticket =
+        Ticket { request: volley_engine::Request::DONE, kind: Kind::Message, landing: Landing::NOWHERE };
+
     /// Makes no progress.
     fn has_ended(&self) -> bool {
         !matches!(engine().peek(self.request), Ok(None))
@@ -47,8 +51,7 @@ impl Ticket {
     /// # Safety
     /// The ticket is not spent, and its buffers are still there.
     #[inline(always)]
-    pub unsafe fn wait(self) -> Result<Status> {
-        let _timer = timer("wait");
+    pub unsafe fn wait(&self) -> Result<Status> {
         let mut envelope = Envelope::EMPTY;
         let outcome = engine().wait_with(self.request, |found| envelope = *found);
         // SAFETY: the caller's promise, and the operation has ended.
@@ -60,7 +63,7 @@ impl Ticket {
     /// # Safety
     /// As for [`wait`](Self::wait).
     #[cold]
-    pub unsafe fn give_up(self) -> Result<Status> {
+    pub unsafe fn give_up(&self) -> Result<Status> {
         if self.kind == Kind::Committed {
             // SAFETY: the caller gives the same promise.
             return unsafe { self.wait() };
@@ -124,6 +127,7 @@ impl<T> Started<T> {
     /// The ticket is not spent.
     #[inline(always)]
     unsafe fn wait(self) -> Result<T> {
+        let _timer = timer("wait");
         // SAFETY: the caller's promise. After the wait the buffers are free and valid.
         let (status, mut held) = unsafe { (self.ticket.wait(), self.held.assume_init()) };
         let status = status?;

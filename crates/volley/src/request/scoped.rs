@@ -1,6 +1,6 @@
 //! Requests that borrow their buffers.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
@@ -34,7 +34,7 @@ use crate::runtime::timer;
 /// ```
 #[inline]
 pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>) -> Result<T> {
-    let open = Open(RefCell::default());
+    let open = Open::new();
     let scope = Scope { open: &open, scope: PhantomData, env: PhantomData };
     let value = body(&scope)?;
     open.wait_for_all().map(|()| value)
@@ -52,27 +52,38 @@ pub struct Scope<'scope, 'env: 'scope> {
 /// The tickets that are not spent. The program never owns this, so it cannot forget it.
 struct Open(RefCell<Slab<Ticket>>);
 
+thread_local! {
+    /// The emptied list of this thread's last scope, so that a scope in a loop allocates nothing.
+    static SPARE: Cell<Slab<Ticket>> = const { Cell::new(Slab::new()) };
+}
+
 impl Open {
+    #[inline]
+    fn new() -> Self {
+        Open(RefCell::new(SPARE.try_with(Cell::take).unwrap_or_default()))
+    }
+
+    /// The tickets after one that fails stay, and are given up.
+    #[inline(never)]
     fn wait_for_all(&self) -> Result<()> {
         let _timer = timer("scope");
         let mut tickets = self.0.borrow_mut();
-        for key in 0..tickets.capacity() {
-            let Some(ticket) = tickets.get(key) else { continue };
+        for (_, ticket) in tickets.iter_mut() {
             ticket.require_hope()?;
-            // SAFETY: the ticket leaves the list unspent, and its buffers outlive the scope.
-            unsafe { tickets.remove(key).wait() }?;
+            // SAFETY: a ticket is unspent while it is in the list, and its buffers outlive the scope.
+            unsafe { std::mem::replace(ticket, Ticket::BLANK).wait() }?;
         }
+        tickets.clear();
         Ok(())
     }
 }
 
 impl Drop for Open {
-    #[inline]
     fn drop(&mut self) {
-        if !self.0.get_mut().is_empty() {
-            // SAFETY: as above.
-            self.0.get_mut().drain().for_each(|ticket| _ = unsafe { ticket.give_up() });
-        }
+        let mut tickets = self.0.take();
+        // SAFETY: as above.
+        tickets.drain().for_each(|ticket| _ = unsafe { ticket.give_up() });
+        _ = SPARE.try_with(|spare| spare.set(tickets));
     }
 }
 

@@ -58,13 +58,14 @@ impl<T: Data> Window<T> {
     pub fn new(comm: &mut Comm, len: usize, value: T) -> Result<Self> {
         let _timer = timer("Window::new");
         let comm = comm.for_collectives()?;
-        require_same_type::<T>(comm)?;
+        let farewell = comm.private_dup();
+        require_agreement::<T>(comm, &farewell)?;
         let storage =
             Storage::Allocated { size: len.saturating_mul(size_of::<T>()), alignment: align_of::<T>().max(64) };
         // SAFETY: the window has memory of its own.
         let inner =
             engine().block_on(unsafe { volley_engine::rma::Window::create(comm, storage, size_of::<T>().max(1)) })?;
-        let window = Window { inner: ManuallyDrop::new(inner), farewell: comm.private_dup(), len, item: PhantomData };
+        let window = Window { inner: ManuallyDrop::new(inner), farewell, len, item: PhantomData };
         let start: *mut T = window.start();
         // SAFETY: the array is ours, and no other rank leaves this call before the barrier.
         (0..len).for_each(|index| unsafe { start.add(index).write(value) });
@@ -153,14 +154,19 @@ fn synchronize(call: &'static str, step: impl Future<Output = volley_engine::Res
     engine().block_on(step).unwrap_or_else(|error| abort(1, format_args!("{call} failed: {}", Error::from(error))));
 }
 
-/// Another type would read this one's padding. The exchange also keeps out ranks in C, which may ignore epochs.
-fn require_same_type<T: Data>(comm: &volley_engine::Comm) -> Result<()> {
+/// Another type would read this one's padding, and after a skipped constructor a fence could meet some other barrier.
+/// The exchange also keeps out ranks in C, which may ignore epochs.
+fn require_agreement<T: Data>(comm: &volley_engine::Comm, child: &volley_engine::Comm) -> Result<()> {
     let mut hasher = SipHasher13::new();
-    (type_name::<T>(), size_of::<T>(), T::DESCRIPTION.packed).hash(&mut hasher);
+    (type_name::<T>(), size_of::<T>(), T::DESCRIPTION.packed, child.context()).hash(&mut hasher);
     let all = engine().block_on(comm.collective().allgather_value(hasher.finish()))?;
     all.iter().position(|&theirs| theirs != hasher.finish()).map_or(Ok(()), |rank| {
         let cause = format!("this rank makes a window of `{}`, and rank {rank} does not", type_name::<T>());
-        Err(Error::new(ErrorClass::Type, cause, "make it with the same type on all ranks"))
+        Err(Error::new(
+            ErrorClass::Type,
+            cause,
+            "use one type on all ranks, and make communicators, windows and files in one order",
+        ))
     })
 }
 

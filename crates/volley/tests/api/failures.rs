@@ -58,6 +58,12 @@ fn the_world_cannot_be_taken_away(world: &mut Comm) -> Result<()> {
     Ok(())
 }
 
+#[volley::test]
+#[should_panic(expected = "deadlock: no rank can go on")]
+fn a_deadlock_fails_the_test(world: &mut Comm) -> Result<()> {
+    world.recv(&mut 0, 1 - world.rank(), 0).map(drop)
+}
+
 /// The only test here that runs MPI in the harness's own process.
 #[test]
 fn objects_that_outlive_mpi_give_errors() {
