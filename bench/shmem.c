@@ -51,7 +51,7 @@ CASE(reduce, 0, int other = turn++ % 2; shmem_long_sum_to_all(results, data, byt
 CASE(ping_pong, 0, turn++; if (me == 0) shmem_long_p(data, turn, peer); shmem_long_wait_until(data, SHMEM_CMP_EQ, turn);
      if (me == 1) shmem_long_p(data, turn, peer))
 
-static int ascending(const void *a, const void *b) { return *(double *)a < *(double *)b ? -1 : 1; }
+static int ascending(const void *a, const void *b) { return *(const double *)a < *(const double *)b ? -1 : 1; }
 
 /* Doubles the rounds until a trial is long enough, then prints the median trial. */
 static void measure(const char *name, void (*run)(long *, size_t, long, int), long *data, size_t bytes) {

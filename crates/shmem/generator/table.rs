@@ -118,7 +118,10 @@ impl Variant {
             op: self.op,
             traits: columns[1],
             body: self.fill_in(columns[2]),
-            short_cut: columns.get(3).filter(|_| !self.has_context).map(|text| self.fill_in(text)),
+            short_cut: columns.get(3).map(|text| match self.fill_in(text) {
+                code if self.has_context => format!("if (SHMEMX_IS_OF_WORLD_(ctx)) {{ {code} }}"),
+                code => code,
+            }),
         }
     }
 }

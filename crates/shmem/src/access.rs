@@ -177,7 +177,9 @@ unsafe extern "C" fn volley_shmem_put_signal(
         let pe = me.target(ctx, pe)?;
         let flag = me.locate_word("sig_addr", flag, size_of::<u64>(), pe, Use::Write)?;
         // SAFETY: the program vouches for `source`.
-        if let Some(data) = unsafe { me.transfer(call, Use::Write, (dest, source), count, pe) }? {
+        if let Some(data) = unsafe { me.transfer(call, Use::Write, (dest, source), count, pe) }?
+            && !me.peers[pe as usize].keeps_order
+        {
             data.window.flush(pe as i32, Reach::Target)?;
         }
         // ORDERING(delivered): as in `volley_shmem_fence`.

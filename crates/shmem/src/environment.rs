@@ -5,8 +5,9 @@ use volley_engine::Result;
 use crate::call::bad;
 use crate::pe::Pe;
 
-/// Only pages that are touched take memory.
-const DEFAULT_SIZE: u64 = 1 << 30;
+/// Only pages that are touched take memory, unless a network card pins them all. So within these bounds, a node's heaps
+/// take a quarter of its memory between them.
+const DEFAULT_SIZES: (u64, u64) = (256 << 20, 1 << 30);
 const HELP: &str = "\
 SHMEM_VERSION         Any value prints the library's version at the start.
 SHMEM_INFO            Any value prints this text at the start.
@@ -31,12 +32,13 @@ fn parse_size(text: &str) -> Option<usize> {
     Some((number.parse::<f64>().ok()? * 1024f64.powi(power as i32)).ceil() as usize)
 }
 
-pub fn symmetric_size() -> Result<usize> {
+pub fn symmetric_size(pes_on_node: usize) -> Result<usize> {
     // The second name is Open MPI's.
     let given = ["SYMMETRIC_SIZE", "SYMMETRIC_HEAP_SIZE"].into_iter().find_map(variable);
     let Some((name, value)) = given.filter(|(_, value)| !value.is_empty()) else {
         let machine = rustix::system::sysinfo();
-        return Ok(DEFAULT_SIZE.min(machine.totalram * u64::from(machine.mem_unit) / 2) as usize);
+        let share = machine.totalram * u64::from(machine.mem_unit) / 4 / pes_on_node as u64;
+        return Ok(share.clamp(DEFAULT_SIZES.0, DEFAULT_SIZES.1) as usize);
     };
     parse_size(&value)
         .ok_or_else(|| bad!("{name} cannot be '{value}'", "give a number of bytes, such as 4096, 512M or 1.5G"))

@@ -27,11 +27,12 @@ unsafe extern "C" {
 ///
 /// Atomics that bypass the window are atomic with those that a target carries out for a message, but not with those
 /// made by cross-memory attach. So nobody bypasses it unless all PEs have mapped the heaps of all their neighbours.
-async fn find_peers(world: &Comm, heap: &Heap) -> Result<Box<[Peer]>> {
+async fn find_peers(world: &Comm, heap: &Heap, image: &Image) -> Result<Box<[Peer]>> {
     let (engine, mut peers) = (world.engine(), Vec::new());
     for (pe, process) in (0..).zip(world.group().processes()) {
         let bell = engine.node().zip(engine.seat_of(process)).map(|(node, seat)| node.bell(seat));
-        peers.push(Peer { heap: heap.window.part(pe)?.address.filter(|_| bell.is_some()), bell });
+        let keeps_order = heap.window.keeps_order(pe)? && image.window.keeps_order(pe)?;
+        peers.push(Peer { heap: heap.window.part(pe)?.address.filter(|_| bell.is_some()), bell, keeps_order });
     }
     let has_all = peers.iter().all(|peer| peer.bell.is_none() || peer.heap.is_some());
     if world.collective().allreduce_value(u8::from(has_all), u8::min).await? == 0 {
@@ -44,7 +45,7 @@ fn start(thread_level: c_int) -> Result<Pe> {
     if !(0..=THREAD_MULTIPLE).contains(&thread_level) {
         return Err(bad!("requested is {thread_level}, which is no thread level", "pass one of SHMEM_THREAD_*"));
     }
-    let size = environment::symmetric_size()?;
+    let size = environment::symmetric_size(runtime::job().local_ranks().len())?;
     runtime::acquire()?;
     let engine = runtime::engine().clone();
     if thread_level == THREAD_MULTIPLE {
@@ -57,7 +58,7 @@ fn start(thread_level: c_int) -> Result<Pe> {
         Comm::new(engine.clone(), Context::of_world(process.job).derive("OpenSHMEM"), group, process.rank, None);
     let heap = engine.block_on(Heap::create(&world, size))?;
     let image = engine.block_on(Image::expose(&world))?;
-    let peers = engine.block_on(find_peers(&world, &heap))?;
+    let peers = engine.block_on(find_peers(&world, &heap, &image))?;
     Ok(Pe {
         number: process.rank,
         thread_level,

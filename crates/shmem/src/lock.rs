@@ -56,7 +56,7 @@ impl<'a> Lock<'a> {
 
     fn await_place(&self, is_wanted: impl Fn(u32) -> bool) -> u32 {
         // ORDERING(lock-passed): pairs with the update by which another PE sets the bits.
-        self.me.engine.wait_for_store(|| Some(self.place.load(Acquire)).filter(|&place| is_wanted(place)))
+        self.me.wait_for(|| Some(self.place.load(Acquire)).filter(|&place| is_wanted(place)))
     }
 
     /// A PE has one place, so its threads take turns at it.

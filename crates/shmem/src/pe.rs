@@ -27,6 +27,8 @@ pub struct Peer {
     /// Where its heap is in this process, if the window may be bypassed.
     pub heap: Option<usize>,
     pub bell: Option<Bell>,
+    /// Whether all operations on it arrive in the order of their calls, so that a fence has nothing to do.
+    pub keeps_order: bool,
 }
 
 pub struct Pe {
@@ -49,6 +51,8 @@ pub struct Traffic {
     /// How many operations have been given to the windows, and how many of them are known to be complete.
     issued: AtomicU64,
     completed: AtomicU64,
+    /// The number of the last one that a later one could overtake.
+    last_unordered: AtomicU64,
     /// Threads may lose updates of these two between them, which only moves a poll.
     last_read: AtomicUsize,
     reads: AtomicUsize,
@@ -125,7 +129,10 @@ impl Pe {
     /// Notes an operation that `spot`'s window has been given. A blocking routine waits until its buffers are free.
     pub fn note_issued(&self, spot: Spot, is_blocking: bool) -> Result<()> {
         // ORDERING(issued): pairs with the Acquire in `complete`, whose flushes then cover the operation.
-        self.traffic.issued.fetch_add(1, Release);
+        let number = self.traffic.issued.fetch_add(1, Release) + 1;
+        if !self.peers[spot.pe as usize].keeps_order {
+            self.traffic.last_unordered.fetch_max(number, Relaxed);
+        }
         if is_blocking { spot.window.flush(spot.pe as i32, Reach::Origin) } else { Ok(()) }
     }
 
@@ -216,7 +223,11 @@ extern "C" fn volley_shmem_ptr(call: &'static Call, address: *mut u8, pe: c_int)
 /// Routes that need not keep order with each other can only be ordered by completing what they hold.
 #[unsafe(no_mangle)]
 extern "C" fn volley_shmem_fence(call: &'static Call) {
-    call.run(Pe::complete);
+    call.run(|me| {
+        let Traffic { completed, last_unordered, .. } = &me.traffic;
+        // ORDERING(completed): as in `complete`.
+        if completed.load(Acquire) < last_unordered.load(Relaxed) { me.complete() } else { Ok(()) }
+    });
     // ORDERING(delivered): pairs with the Acquire loads in `watch`, and with those of the program's atomics.
     fence(Release);
 }

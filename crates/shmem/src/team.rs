@@ -18,7 +18,8 @@ use crate::locked;
 use crate::pe::{Pe, Peer};
 
 /// A team's handle is a slot's index and, above that, how often the slot has been freed. A context's has its serial
-/// number above that. The constants of `shmem.h` are these three, and `SHMEM_CTX_DEFAULT` is `WORLD`.
+/// number above that. The constants of `shmem.h` are these three, and `SHMEM_CTX_DEFAULT` is `WORLD`. Its short cuts
+/// know the world's contexts by their low half.
 pub type Handle = usize;
 const INVALID: Handle = 0;
 const WORLD: Handle = 1;

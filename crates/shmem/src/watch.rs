@@ -11,6 +11,9 @@ use volley_engine::Result;
 use crate::call::{Call, Op, bad};
 use crate::pe::{Pe, Use};
 
+/// A neighbour's store that is about to come is awaited in a tight loop, since the progress loop would delay it.
+const SPINS: u32 = 32;
+
 /// By the values of `SHMEM_CMP_*`: whether a variable that is less than, equal to or greater than the value meets it.
 const CONDITIONS: [[bool; 3]; 6] = [
     [false, true, false],
@@ -64,12 +67,25 @@ fn first_to_try(count: usize) -> usize {
 }
 
 impl Pe {
+    /// Waits until `look` finds something in this PE's memory.
+    #[inline(always)]
+    pub fn wait_for<T>(&self, mut look: impl FnMut() -> Option<T>) -> T {
+        let spins = if self.is_needed { 0 } else { SPINS };
+        for _ in 0..spins {
+            if let Some(found) = look() {
+                return found;
+            }
+            std::hint::spin_loop();
+        }
+        self.engine.wait_for_store(look)
+    }
+
     /// Looks until `look` finds something if the call waits. Otherwise looks once more, after serving the other PEs.
     #[inline(always)]
     fn seek<T>(&self, call: &Call, mut look: impl FnMut() -> Option<T>) -> Option<T> {
         look().or_else(|| {
             if call.waits {
-                return Some(self.engine.wait_for_store(look));
+                return Some(self.wait_for(look));
             }
             self.engine.progress();
             look()
@@ -135,6 +151,6 @@ extern "C" fn volley_shmem_await_signal(call: &'static Call, flag: *mut u8, cmp:
         me.locate_word("sig_addr", flag, call.size(), me.number, Use::Read)?;
         // SAFETY: the flag has been checked.
         let look = || Some(unsafe { load(call, flag) }).filter(|found| condition.allows(found.cmp(&value)));
-        Ok(me.engine.wait_for_store(look))
+        Ok(me.wait_for(look))
     })
 }

@@ -10,7 +10,7 @@ use volley_tests::{compile, finish, mpirun, on_private_network, prefix, printed,
 use volley_transport::fabric::Library;
 
 /// Each with its ranks and settings.
-const PROGRAMS: [(&str, &str, &str); 7] = [
+const PROGRAMS: [(&str, &str, &str); 9] = [
     ("network/traffic", "3", ""),
     ("network/traffic", "2", "VOLLEY_SPIN_MICROS=0 VOLLEY_UNEXPECTED_LIMIT=100K"),
     ("network/background", "2", ""),
@@ -18,6 +18,8 @@ const PROGRAMS: [(&str, &str, &str); 7] = [
     ("network/remapped", "2", ""),
     ("p2p/modes", "2", ""),
     ("dynamic/ports", "2", ""),
+    ("shmem/access", "2", ""),
+    ("shmem/waits", "2", ""),
 ];
 
 fn newer_prefix() -> Option<PathBuf> {

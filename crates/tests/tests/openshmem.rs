@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::{Value, json};
 use volley_tests::{compile, finish, mpirun, prefix, printed, scratch, succeed};
 
 const COUNTED: &str = "fixtures/shmem/counted.c";
@@ -65,4 +66,33 @@ fn the_variables_print_what_they_promise() {
         [("SHMEM_INFO", "1"), ("SHMEM_DEBUG", "1"), ("SHMEM_SYMMETRIC_SIZE", ".5M"), ("SMA_SYMMETRIC_SIZE", "1")];
     let text = succeed(oshrun(&program).envs(variables));
     assert!(text.contains("It is 524288.") && text.contains("PE 1 has 524288 bytes"), "{text}");
+}
+
+#[test]
+fn a_report_counts_the_calls_that_are_inline() {
+    let folder = scratch("shmem-report");
+    let (program, file) = (build("oshcc", &[COUNTED], folder.join("counted")), folder.join("job.json"));
+    succeed(Command::new(prefix().join("bin/oshrun")).args(["-n", "2", "--report"]).args([&file, &program]));
+    let report: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    let puts = report["calls"].as_array().unwrap().iter().find(|call| call["name"] == "shmem_long_p");
+    assert_eq!(puts.unwrap()["count"], 3);
+    assert_eq!(report["matrices"]["one_sided"]["cells"], json!([[0, 1, 5, 32], [1, 0, 1, 8]]));
+}
+
+#[test]
+fn pes_that_wait_for_each_other_in_collectives_are_deadlocked() {
+    let program = compile(prefix(), "fixtures/shmem/mixed.c", &scratch("shmem-deadlock"));
+    let mut job = Command::new(prefix().join("bin/oshrun"));
+    job.args(["--timeout", "120", "-n", "1"]).arg(&program).args(["MSb", ":", "-n", "1"]).arg(&program).arg("MSB");
+    let text = printed(&finish(&mut job));
+    assert!(text.contains("deadlock") && text.contains("shmem_barrier_all") && text.contains("MPI_Barrier"), "{text}");
+}
+
+#[test]
+fn counters_that_start_late_see_the_calls_that_were_inline() {
+    let folder = scratch("shmem-phase");
+    let program = build("oshcc", &["-Wno-unused-parameter", "fixtures/shmem/mixed.c"], folder.join("mixed"));
+    succeed(oshrun(&program).arg("MScsm").current_dir(&folder));
+    let counts = std::fs::read_to_string(folder.join("phase.0.prof")).unwrap();
+    assert!(counts.contains("S\t0\t1\t8 bytes\t1 msgs sent"), "{counts}");
 }

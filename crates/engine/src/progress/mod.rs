@@ -111,8 +111,7 @@ impl Engine {
                 if state.messaging.events() != events || state.tasks.any_being_polled() {
                     return true;
                 }
-                state.messaging.far().map(Transport::before_sleep);
-                self.watch.get().inspect(|watch| watch.before_sleep());
+                self.hand_over_networks(&mut state);
                 drop(state);
                 self.urge_peers();
                 sleeper.lie_down(Some(tone));
@@ -122,6 +121,12 @@ impl Engine {
                 return;
             }
         }
+    }
+
+    /// Has the next packet ring the bell.
+    fn hand_over_networks(&self, state: &mut State) {
+        state.messaging.far().map(Transport::before_sleep);
+        self.watch.get().inspect(|watch| watch.before_sleep());
     }
 
     /// Wakes this process's sleeping threads, after a change that no message announces.

@@ -59,9 +59,7 @@ impl Engine {
                 if is_ready {
                     return true;
                 }
-                let state = self.state.lock();
-                self.watch.get().inspect(|watch| watch.before_sleep());
-                drop(state);
+                self.hand_over_networks(&mut self.state.lock());
                 self.urge_peers();
                 sleeper.lie_down(None);
                 false

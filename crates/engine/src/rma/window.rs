@@ -129,6 +129,13 @@ impl Window {
         Ok(self.target(rank)?.part)
     }
 
+    /// Whether puts and accumulates on a rank take effect in the order of their calls, with each other and with those
+    /// on other windows of which this is true. They do if all go as messages, which a network card cannot overtake.
+    pub fn keeps_order(&self, rank: i32) -> Result<bool> {
+        Ok(self.target(rank)?.control.is_none()
+            && self.engine().with_dispatcher(|_, network| network.carrier().is_none()))
+    }
+
     /// Adds memory to a dynamic window.
     ///
     /// # Safety

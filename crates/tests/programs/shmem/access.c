@@ -92,7 +92,7 @@ static void pointers(void) {
     CHECK(shmem_pe_accessible(next) && !shmem_pe_accessible(size) && !shmem_pe_accessible(-1));
     long *theirs = shmem_ptr(block, next);
     CHECK_EQ(theirs != NULL, shmem_team_translate_pe(SHMEM_TEAM_WORLD, next, SHMEM_TEAM_SHARED) >= 0);
-    CHECK_EQ(theirs != NULL, size == 1 || !(getenv("VOLLEY_DIRECT_WINDOWS") || getenv("VOLLEY_TRANSPORTS")));
+    CHECK_EQ(theirs != NULL, size == 1 || !(getenv("VOLLEY_DIRECT_WINDOWS") || getenv("VOLLEY_TRANSPORTS") || getenv("OMPI_MCA_btl")));
     if (theirs) *theirs = 5, shmem_wait_until(block, SHMEM_CMP_EQ, 5);
     CHECK(shmem_g(constant + 2, next) == 4 && shmem_int_g(&initialized, next) == 7);
 }

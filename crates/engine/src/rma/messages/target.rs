@@ -1,5 +1,7 @@
 //! The target's side: it checks each order, carries it out and answers.
 
+use std::sync::atomic::{Ordering::Release, fence};
+
 use volley_datatype::{Buffer, Layout};
 use volley_transport::{Flow, Peer};
 use zerocopy::{FromBytes, IntoBytes};
@@ -69,6 +71,8 @@ impl Hosted {
                 Buffer::contiguous(old.as_mut_ptr(), old.len()),
             )
         };
+        // A thread that finds these bytes finds those of earlier orders too.
+        fence(Release);
         Operation { action, operands: &operands, result: &result }.apply(&self.exposure.control, target, at, len);
         Ok(Body::Owned(old))
     }
