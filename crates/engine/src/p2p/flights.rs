@@ -35,7 +35,9 @@ impl Messaging {
         let (carrier, slot) = (network.carrier()?, &mut protocol.requests[index]);
         let Carriage { least, most, .. } = carrier.carriage(slot.peer)?;
         let (offset, len) = (slot.moved, (end - slot.moved).min(most));
-        let bytes = span_of(&slot.source(), offset, len).filter(|_| len >= least)?;
+        // A short copy lies in the slot itself, which moves when the table grows.
+        let stays_put = slot.copy.is_empty() || slot.copy.spilled();
+        let bytes = span_of(&slot.source(), offset, len).filter(|_| len >= least && stays_put)?;
         let token = protocol.flights.vacant_key() as u32;
         // SAFETY: the send does not end, and keeps its buffer, while it has a flight.
         let has_begun = slot.flights < FLIGHTS_PER_SEND && unsafe { carrier.carry(slot.peer, header, bytes, token) };

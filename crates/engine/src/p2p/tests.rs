@@ -74,6 +74,28 @@ fn messages_of_any_size_and_mode_arrive_whole_and_in_order() {
 }
 
 #[test]
+fn short_copied_sends_survive_the_growth_of_the_table_of_requests() {
+    const MESSAGES: usize = 40;
+    let mut sim = sim(2, 0);
+    sim.conditions = crate::sim::Conditions { max_payload: 8, carries: true, ..crate::sim::Conditions::CALM };
+    sim.run(async |comm| {
+        let mut litter = Vec::new();
+        for id in 0..MESSAGES {
+            if comm.rank() == 0 {
+                let request = comm.isend(&buffer(&mut pattern(id, 16)), 1, 0, Mode::Copied).unwrap();
+                comm.engine().free(request).unwrap();
+                // These take the memory that the table has left.
+                litter.extend((7..14).map(|bits| vec![0xFFu8; 1 << bits]));
+            } else {
+                let mut room = [0u8; 16];
+                comm.receiving(&buffer(&mut room), 0, 0).unwrap().await.unwrap();
+                assert_eq!(room[..], pattern(id, 16));
+            }
+        }
+    });
+}
+
+#[test]
 fn a_synchronous_send_ends_only_after_its_receive_starts() {
     for seed in 0..30 {
         sim(2, seed).run(async |comm| {
