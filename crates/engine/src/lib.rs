@@ -20,8 +20,8 @@ mod request;
 pub mod rma;
 #[cfg(test)]
 mod scale;
-#[cfg(test)]
-mod sim;
+#[doc(hidden)]
+pub mod sim;
 mod tools;
 
 pub use comm::{Comm, Context, Group};

@@ -5,17 +5,16 @@ use std::sync::Arc;
 use volley_bootstrap::Job;
 use volley_datatype::Buffer;
 use volley_params::Settings;
+use volley_transport::shm::Mapping;
 use volley_transport::sim::Fabric;
 pub use volley_transport::sim::{Conditions, Traffic};
 use volley_transport::{Network, Peer};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::coll::COMMONS_SIZE;
 use crate::directory::Roster;
 use crate::progress::poll_once;
 use crate::{Comm, Engine, JobId, Process};
-
-/// A job counts as stuck after this many rounds in which no rank saw an event.
-const PATIENCE: u32 = 2000;
 
 pub struct Sim {
     pub seed: u64,
@@ -25,13 +24,28 @@ pub struct Sim {
     pub nodes: Vec<u32>,
     /// Whether all ranks take what has arrived before any goes on, as on a network where each frame takes equally long.
     pub is_in_lockstep: bool,
+    /// Whether the ranks of a node have desks for their collectives.
+    pub shares_memory: bool,
+    /// Now and then a rank stands still for up to this many rounds, as if it had lost its core.
+    pub longest_stall: u32,
+    /// The job counts as stuck after this many rounds in which no rank saw an event.
+    pub patience: u32,
 }
 
 impl Sim {
     /// Each rank on a node of its own, on a network that is as bad as the seed says.
     pub fn new(ranks: u32, seed: u64) -> Self {
         let (conditions, nodes) = (Conditions::hostile(seed), (0..ranks).collect());
-        Sim { seed, conditions, settings: Settings::default(), nodes, is_in_lockstep: false }
+        Sim {
+            seed,
+            conditions,
+            settings: Settings::default(),
+            nodes,
+            is_in_lockstep: false,
+            shares_memory: false,
+            longest_stall: 0,
+            patience: 2000,
+        }
     }
 
     /// Runs `program` on each rank's world, in a random interleaving, and returns the results by rank.
@@ -43,16 +57,28 @@ impl Sim {
     /// Like `run`, with what each rank sent.
     pub fn run_counting<T>(&self, program: impl AsyncFn(Arc<Comm>) -> T) -> Vec<(T, Traffic)> {
         let fabric = Fabric::new(self.nodes.len(), self.conditions, self.seed);
+        let commons = self.shares_memory.then(|| Mapping::create(self.nodes.len() * COMMONS_SIZE).expect("memory").0);
         let engines = self.engines(&fabric);
+        for (engine, commons) in engines.iter().zip(commons.iter().cycle()) {
+            // SAFETY: the mapping outlives the programs, and with them the desks.
+            engine.desks.simulated.get_or_init(|| unsafe { commons.region() });
+        }
         let mut programs: Vec<_> = engines.iter().map(|engine| Box::pin(program(Comm::world(engine)))).collect();
         let mut results: Vec<Option<T>> = engines.iter().map(|_| None).collect();
         let mut random = fastrand::Rng::with_seed(self.seed);
         let (mut quiet_rounds, mut last_events) = (0, 0);
+        let mut stalls = vec![0; engines.len()];
         while results.iter().any(Option::is_none) {
+            for stall in stalls.iter_mut().filter(|_| self.longest_stall > 0) {
+                *stall = match *stall {
+                    0 if random.u32(..self.longest_stall) == 0 => random.u32(..=self.longest_stall),
+                    rounds => rounds.saturating_sub(1),
+                };
+            }
             for engine in engines.iter().filter(|_| self.is_in_lockstep) {
                 while engine.advance(crate::Runner::ProgramThread) {}
             }
-            for rank in (0..engines.len()).filter(|_| self.is_in_lockstep || random.bool()) {
+            for rank in (0..engines.len()).filter(|&rank| stalls[rank] == 0 && (self.is_in_lockstep || random.bool())) {
                 if !self.is_in_lockstep {
                     engines[rank].advance(crate::Runner::ProgramThread);
                 }
@@ -62,7 +88,7 @@ impl Sim {
             }
             let events: u64 = engines.iter().map(|engine| engine.state.lock().messaging.events()).sum();
             quiet_rounds = if events == std::mem::replace(&mut last_events, events) { quiet_rounds + 1 } else { 0 };
-            if quiet_rounds == PATIENCE {
+            if quiet_rounds == self.patience {
                 let stuck: Vec<_> = (0..results.len()).filter(|&rank| results[rank].is_none()).collect();
                 panic!("seed {}: ranks {stuck:?} are stuck", self.seed);
             }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use volley_datatype::{Buffer, Datatype, Op, Predefined};
-use volley_transport::shm::Mapping;
 
 use super::*;
 use crate::sim::{Sim, buffer};
@@ -11,16 +10,9 @@ use crate::{ErrorClass, Pending};
 
 /// Runs a program on ranks that are placed as `nodes` says. Those of a node get desks if `shares_memory`.
 fn simulate<T>(nodes: &[u32], shares_memory: bool, seed: u64, program: impl AsyncFn(Arc<Comm>) -> T) -> Vec<T> {
-    let (memory, _) = Mapping::create(nodes.len() * COMMONS_SIZE).unwrap();
     let mut sim = Sim::new(nodes.len() as u32, seed);
-    sim.nodes = nodes.to_vec();
-    sim.run(async |comm| {
-        if shares_memory {
-            // SAFETY: the mapping outlives the job.
-            comm.engine().desks.simulated.set(unsafe { memory.region() }).unwrap();
-        }
-        program(comm).await
-    })
+    (sim.nodes, sim.shares_memory) = (nodes.to_vec(), shares_memory);
+    sim.run(program)
 }
 
 fn placements() -> Vec<Vec<u32>> {

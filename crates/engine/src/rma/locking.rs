@@ -219,6 +219,13 @@ impl Window {
         Ok(())
     }
 
+    /// Awaits what a flush would block for.
+    pub async fn reaching(&self, rank: i32, reach: Reach) -> Result<()> {
+        let target = self.target(rank)?;
+        self.settle(target, reach.mark()(target)).await;
+        Ok(())
+    }
+
     #[inline(never)]
     fn await_flush(&self, target: &Target, reach: Reach) -> Result<()> {
         self.engine().block_on(self.settle(target, reach.mark()(target)));

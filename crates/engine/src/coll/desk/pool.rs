@@ -136,7 +136,6 @@ impl Words for Surface {
 }
 
 fn commons_of(engine: &Engine, owner: Process) -> Option<Region> {
-    #[cfg(test)]
     if let Some(memory) = engine.desks.simulated.get() {
         return Some(memory.part(owner.rank as usize * COMMONS_SIZE, COMMONS_SIZE));
     }
@@ -153,7 +152,6 @@ pub struct Pool {
     /// A bit for each seat, modulo 64, that a nonblocking operation has waited for. A lost bit is set again by the next poll.
     missed: AtomicU64,
     /// The commons of all simulated ranks.
-    #[cfg(test)]
     pub simulated: std::sync::OnceLock<Region>,
 }
 
