@@ -1,4 +1,4 @@
-/* Times two ranks on real GPUs. Each figure is the median of its rounds, and each line gives a plain copy beside it. */
+/* Times two ranks on real GPUs. Each figure is a median of rank 0's times, and each line has a plain copy too. */
 #include "gpu.h"
 
 enum { MOST = 64 << 20, ROUNDS = 31, WINDOW = 16 };
@@ -46,7 +46,9 @@ static void ping_pong(void) {
     }
 }
 
-static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+static int ascending(const void *a, const void *b) {
+    return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
+}
 
 static void measure(void (*action)(void), int transfers) {
     double times[ROUNDS];
@@ -65,13 +67,15 @@ int main(void) {
     CHECK_EQ(size, 2);
     out = twins(DEVICE, 2 * MOST).at[1], in = twins(DEVICE, 2 * MOST).at[1];
     host = twins(HOST, MOST).at[1], pooled = twins(POOL, MOST).at[1];
-    if (!rank) puts("microseconds\n    bytes      copy   message    copies  messages ping-pong from pool   to host from host     bcast allreduce    reduce");
+    if (!rank) puts("microseconds\n    bytes      copy   message    copies  messages ping-pong"
+                    " from pool   to host from host     bcast allreduce    reduce");
     size_t lens[] = {8, 4 << 10, 64 << 10, 128 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20, MOST};
     for (int i = 0; i < LENGTH(lens); i++) {
         count = len = lens[i], type = MPI_BYTE;
         if (!rank) printf("%9zu", len);
-        measure(copy, 1), measure(one_message, 1), measure(copies, WINDOW), measure(many_messages, WINDOW), measure(ping_pong, 2);
-        measure(from_pool, 1), measure(to_host, 1), measure(from_host, 1), measure(bcast, 1), measure(allreduce, 1), measure(reduce_local, 1);
+        measure(copy, 1), measure(one_message, 1), measure(copies, WINDOW), measure(many_messages, WINDOW);
+        measure(ping_pong, 2), measure(from_pool, 1), measure(to_host, 1), measure(from_host, 1);
+        measure(bcast, 1), measure(allreduce, 1), measure(reduce_local, 1);
         if (!rank) puts("");
     }
     if (!rank) puts("    bytes     block      copy      pack   message");

@@ -31,7 +31,8 @@ static void check(MPI_Datatype type, int count, enum kind other) {
     int item, position, next = (rank + 1) % size, previous = (rank + size - 1) % size;
     MPI_Type_size(type, &item);
     int len = item * count, shift = below(4) ? 0 : 1;
-    struct twins items = twins(DEVICE, count * extent_of(type) + 1), copy = twins(other, items.len), packed = twins(other, len + 1);
+    struct twins items = twins(DEVICE, count * extent_of(type) + 1), copy = twins(other, items.len),
+        packed = twins(other, len + 1);
     struct counts before = counts();
     BOTH(position = shift; MPI_Pack(T(items), count, type, T(packed), len + 1, &position, WORLD));
     SAME(packed);
@@ -59,7 +60,8 @@ static void from_bottom(enum kind middle, enum kind ends, int len) {
     MPI_Datatype type;
     BOTH(MPI_Aint places[3]; for (int i = 0; i < 3; i++) MPI_Get_address(T(parts[i]), &places[i]);
          MPI_Type_create_hindexed_block(3, len, places, MPI_BYTE, &type);
-         MPI_Sendrecv_replace(MPI_BOTTOM, 1, committed(type), (rank + 1) % size, 0, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE));
+         MPI_Sendrecv_replace(MPI_BOTTOM, 1, committed(type), (rank + 1) % size, 0, MPI_ANY_SOURCE, 0, WORLD,
+             MPI_STATUS_IGNORE));
     for (int i = 0; i < 3; i++) SAME(parts[i]), drop(parts[i]);
 }
 
@@ -71,7 +73,8 @@ int main(void) {
         check(type, 1 + below(3), seed % 3 ? DEVICE : HOST);
     }
     MPI_Datatype deep = MPI_INT, backwards;
-    for (int depth = 0; depth < 7; depth++) deep = gapped(2, 1, deep), MPI_Type_create_resized(deep, 0, extent_of(deep) + 4, &deep);
+    for (int depth = 0; depth < 7; depth++)
+        deep = gapped(2, 1, deep), MPI_Type_create_resized(deep, 0, extent_of(deep) + 4, &deep);
     check(committed(deep), 2, DEVICE);
     MPI_Type_vector(50, 2, -3, MPI_DOUBLE, &backwards);
     MPI_Type_create_hindexed_block(1, 1, (MPI_Aint[]){49 * 24}, backwards, &backwards);
@@ -80,6 +83,7 @@ int main(void) {
     MPI_Type_create_hindexed_block(1, 1, (MPI_Aint[]){899 * 19 * 8}, backwards, &backwards);
     check(committed(backwards), 2, DEVICE);
     check(gapped(9000, 4, MPI_C_DOUBLE_COMPLEX), 1, HOST), check(gapped(3000, 4, MPI_C_DOUBLE_COMPLEX), 1, MANAGED);
-    for (int len = 1024; len < 100000; len *= 64) from_bottom(DEVICE, DEVICE, len), from_bottom(DEVICE, HOST, len), from_bottom(HOST, POOL, len);
+    for (int len = 1024; len < 100000; len *= 64)
+        from_bottom(DEVICE, DEVICE, len), from_bottom(DEVICE, HOST, len), from_bottom(HOST, POOL, len);
     MPI_Finalize();
 }

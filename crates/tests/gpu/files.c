@@ -9,12 +9,16 @@ static void check(const char *representation, int is_collective, int count, MPI_
     MPI_Type_contiguous(100, MPI_DOUBLE, &tile);
     MPI_Type_create_resized(tile, 0, size * 800, &tile);
     MPI_File files[2];
-    BOTH(MPI_File_open(WORLD, twin_ ? "device.dat" : "host.dat", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &files[twin_]);
-         MPI_File_set_view(files[twin_], rank * 800, MPI_DOUBLE, size > 1 ? committed(tile) : MPI_DOUBLE, representation, MPI_INFO_NULL);
-         (is_collective ? MPI_File_write_at_all : MPI_File_write_at)(files[twin_], 0, T(out), count, type, MPI_STATUS_IGNORE));
+    BOTH(MPI_File_open(WORLD, twin_ ? "device.dat" : "host.dat",
+        MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &files[twin_]);
+         MPI_File_set_view(files[twin_], rank * 800, MPI_DOUBLE, size > 1 ? committed(tile) : MPI_DOUBLE,
+             representation, MPI_INFO_NULL);
+         (is_collective ? MPI_File_write_at_all : MPI_File_write_at)(files[twin_], 0, T(out), count, type,
+             MPI_STATUS_IGNORE));
     MPI_Barrier(WORLD);
     /* These reach past the end. */
-    BOTH((is_collective ? MPI_File_read_at_all : MPI_File_read_at)(files[!twin_], 7, T(in), count, type, MPI_STATUS_IGNORE));
+    BOTH((is_collective ? MPI_File_read_at_all : MPI_File_read_at)(files[!twin_], 7, T(in), count, type,
+        MPI_STATUS_IGNORE));
     SAME(in);
     BOTH(MPI_File_close(&files[twin_]));
     drop(out), drop(in);

@@ -7,7 +7,7 @@
 #include "../programs/check.h"
 
 static void *driver, *context;
-static int device;
+static int device, thread_level = MPI_THREAD_MULTIPLE;
 
 /* All arguments of the driver's functions that are called so are words. */
 #define CU(function, ...) \
@@ -31,7 +31,7 @@ static inline void use_device(int number) {
 
 /* As a Python program does, this loads the driver when MPI is already running. */
 static inline void start_gpu(void) {
-    start_threads(MPI_THREAD_MULTIPLE);
+    start_threads(thread_level);
     int word = 0;
     MPI_Bcast(&word, 1, MPI_INT, 0, WORLD);
     CHECK(!dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD));

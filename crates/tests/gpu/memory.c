@@ -6,7 +6,8 @@
 enum { LEN = 3 << 20 };
 
 static void exchange(struct twins out, struct twins in) {
-    BOTH(MPI_Sendrecv(T(out), out.len, MPI_BYTE, (rank + 1) % size, 0, T(in), in.len, MPI_BYTE, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE));
+    BOTH(MPI_Sendrecv(T(out), out.len, MPI_BYTE, (rank + 1) % size, 0, T(in), in.len, MPI_BYTE, MPI_ANY_SOURCE, 0,
+        WORLD, MPI_STATUS_IGNORE));
     SAME(in);
 }
 
@@ -63,9 +64,12 @@ int main(int argc, char **argv) {
     const char *word = argc > 1 ? argv[1] : "";
     CHECK(MPIX_CUDA_AWARE_SUPPORT);
     if (!strcmp(word, "absent")) return start(), tells(0), MPI_Finalize();
+    thread_level = MPI_THREAD_SINGLE;
     start_gpu();
     tells(strcmp(word, "off") != 0);
-    if (!strcmp(word, "overrun")) MPI_Sendrecv_replace(allocate(DEVICE, 100), 200, MPI_BYTE, 0, 0, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    if (!strcmp(word, "overrun"))
+        MPI_Sendrecv_replace(allocate(DEVICE, 100), 200, MPI_BYTE, 0, 0, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    if (!strcmp(word, "slow")) exchange(twins(DEVICE, LEN), twins(rank ? DEVICE : HOST, LEN));
     if (!*word) reuses_addresses(), gives_back(), survives_a_reset();
     MPI_Finalize();
 }

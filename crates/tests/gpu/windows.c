@@ -5,7 +5,8 @@ enum { LONG = 18000, LEN = LONG * 10 };
 enum flavor { CREATED, DYNAMIC, ALLOCATED };
 
 static void check(enum flavor flavor, enum kind window_kind, enum kind origin_kind) {
-    struct twins memory = twins(window_kind, LEN), origin = twins(origin_kind, LEN), result = twins(origin_kind, LEN), own = memory;
+    struct twins memory = twins(window_kind, LEN), origin = twins(origin_kind, LEN), result = twins(origin_kind, LEN),
+        own = memory;
     int next = (rank + 1) % size;
     MPI_Win wins[2];
     MPI_Aint starts[2] = {0}, address;
@@ -15,7 +16,8 @@ static void check(enum flavor flavor, enum kind window_kind, enum kind origin_ki
         MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &wins[twin_]);
         MPI_Win_attach(wins[twin_], T(memory), LEN);
         MPI_Get_address(T(memory), &address);
-        MPI_Sendrecv(&address, 1, MPI_AINT, (rank + size - 1) % size, 0, &starts[twin_], 1, MPI_AINT, next, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(&address, 1, MPI_AINT, (rank + size - 1) % size, 0, &starts[twin_], 1, MPI_AINT, next, 0, WORLD,
+            MPI_STATUS_IGNORE);
     });
 #define TARGET next, starts[twin_]
 #define WIN wins[twin_]
@@ -51,8 +53,10 @@ static void atomic_across_routes(void) {
     MPI_Win win;
     MPI_Win_create(counter.at[1], 8, 1, MPI_INFO_NULL, WORLD, &win);
     MPI_Win_lock_all(0, win);
-    for (int i = 0; rank && i < ROUNDS; i++) MPI_Accumulate(one.at[1], 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_SUM, win), MPI_Win_flush(0, win);
-    for (long seen = 0; !rank && seen != ROUNDS * (size - 1); usleep(1000)) CU(cuMemcpyDtoH_v2, AT(&seen), AT(counter.at[1]), 8);
+    for (int i = 0; rank && i < ROUNDS; i++)
+        MPI_Accumulate(one.at[1], 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_SUM, win), MPI_Win_flush(0, win);
+    for (long seen = 0; !rank && seen != ROUNDS * (size - 1); usleep(1000))
+        CU(cuMemcpyDtoH_v2, AT(&seen), AT(counter.at[1]), 8);
     MPI_Win_unlock_all(win);
     MPI_Win_free(&win);
 }

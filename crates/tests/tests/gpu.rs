@@ -60,3 +60,8 @@ fn a_failure_of_the_driver_ends_the_job_with_its_cause() {
     let message = printed(&output);
     assert!(!output.status.success() && message.contains("cause: cuMemcpyAsync gave CUDA error 1"), "{message}");
 }
+
+#[test]
+fn waiting_for_a_gpu_is_no_deadlock() {
+    assert_eq!(succeed(job("slow", "memory", "2").arg("slow").env("STAND_IN_SLOW", "1")), "");
+}

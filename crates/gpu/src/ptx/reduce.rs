@@ -103,7 +103,8 @@ impl Arithmetic {
         };
         let logical = |name| {
             format!(
-                "setp.ne.{wide} %p, %a0, 0;\nsetp.ne.{wide} %q, %b0, 0;\n{name}.pred %p, %p, %q;\nselp.b{bits} %c0, 1, 0, %p;"
+                "setp.ne.{wide} %p, %a0, 0;\nsetp.ne.{wide} %q, %b0, 0;
+{name}.pred %p, %p, %q;\nselp.b{bits} %c0, 1, 0, %p;"
             )
         };
         let order = if matches!(self.op, Op::Min | Op::MinLoc) { "lt" } else { "gt" };

@@ -2,11 +2,13 @@
  * - The processor faults on device memory, and a device reaches only its own, what it has mapped, and pinned memory.
  * - Work is put off until somebody waits for it. That includes cuMemcpyHtoD.
  * - Calls need the right context, and a freed address is the next to be allocated.
- * STAND_IN_NO_PEERS makes it refuse to map memory, and STAND_IN_FULL says that none is free. */
+ * STAND_IN_NO_PEERS makes it refuse to map memory, STAND_IN_FULL says that none is free, and with STAND_IN_SLOW an
+ * event takes seconds. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "stand_in.h"
@@ -32,7 +34,7 @@ struct context {
     int error;
 };
 struct stream { struct context *context; uint64_t serial; };
-struct event { struct stream in; uint64_t position; int was_asked; };
+struct event { struct stream in; uint64_t position; time_t recorded; int was_asked; };
 struct module { struct stream in; struct kernel *kernel; };
 struct allocation { enum kind kind; struct context *context; char *bytes; uint64_t size, id; int fd, is_synchronous; };
 typedef struct { union { char bytes[64]; struct { int pid, fd; uint64_t size; }; }; } handle;
@@ -165,11 +167,21 @@ int cuPointerSetAttribute(const unsigned *value, int attribute, uint64_t address
     return attribute == 6 && find(address) ? find(address)->is_synchronous = *value, OK : INVALID_VALUE;
 }
 
-int cuMemGetInfo_v2(size_t *free, size_t *total) { ENTER; *total = ROOM, *free = getenv("STAND_IN_FULL") ? 0 : ROOM; return OK; }
+int cuMemGetInfo_v2(size_t *free, size_t *total) {
+    ENTER;
+    *total = ROOM, *free = getenv("STAND_IN_FULL") ? 0 : ROOM;
+    return OK;
+}
 int cuMemAlloc_v2(uint64_t *address, size_t size) { ENTER; return allocate(address, size, DEVICE, -1); }
 int cuMemAllocAsync(uint64_t *address, size_t size, void *stream) { ENTER; return allocate(address, size, POOL, -1); }
-int cuMemAllocManaged(uint64_t *address, size_t size, unsigned flags) { ENTER; return allocate(address, size, MANAGED, -1); }
-int cuMemHostAlloc(uint64_t *address, size_t size, unsigned flags) { ENTER; return allocate(address, size, PINNED, -1); }
+int cuMemAllocManaged(uint64_t *address, size_t size, unsigned flags) {
+    ENTER;
+    return allocate(address, size, MANAGED, -1);
+}
+int cuMemHostAlloc(uint64_t *address, size_t size, unsigned flags) {
+    ENTER;
+    return allocate(address, size, PINNED, -1);
+}
 int cuMemFree_v2(uint64_t address) {
     ENTER;
     struct allocation *it = find(address);
@@ -239,30 +251,40 @@ static void *create(size_t size) {
     *object = (struct stream){CURRENT, CURRENT->serial};
     return object;
 }
-int cuStreamCreate(struct stream **stream, unsigned flags) { ENTER; *stream = create(sizeof **stream); return flags ? INVALID_VALUE : OK; }
+int cuStreamCreate(struct stream **stream, unsigned flags) {
+    ENTER;
+    *stream = create(sizeof **stream);
+    return flags ? INVALID_VALUE : OK;
+}
 int cuStreamSynchronize(struct stream *stream) { ENTER; REQUIRE_OWN(stream); return run_until(CURRENT->queued); }
 int cuStreamQuery(struct stream *stream) {
     ENTER;
-    return CURRENT->done < (stream == LEGACY_STREAM ? CURRENT->last_in_default_stream : CURRENT->queued) ? NOT_READY : OK;
+    return CURRENT->done < (stream == LEGACY_STREAM ? CURRENT->last_in_default_stream : CURRENT->queued)
+        ? NOT_READY : OK;
 }
 int cuEventCreate(struct event **event, unsigned flags) { ENTER; return *event = create(sizeof **event), OK; }
 int cuEventDestroy_v2(struct event *event) { ENTER; REQUIRE_OWN(&event->in); return free(event), OK; }
 int cuEventSynchronize(struct event *event) { ENTER; REQUIRE_OWN(&event->in); return run_until(event->position); }
-int cuEventQuery(struct event *event) { return event->was_asked++ < 2 ? NOT_READY : cuEventSynchronize(event); }
+int cuEventQuery(struct event *event) {
+    int is_slow = getenv("STAND_IN_SLOW") && time(NULL) < event->recorded + 4;
+    return is_slow || event->was_asked++ < 2 ? NOT_READY : cuEventSynchronize(event);
+}
 int cuEventRecord(struct event *event, struct stream *stream) {
     ENTER;
     REQUIRE_OWN(stream);
-    return event->position = CURRENT->queued, OK;
+    return event->position = CURRENT->queued, event->recorded = time(NULL), OK;
 }
 
 int cuModuleLoadData(struct module **module, const char *text) {
     ENTER;
     return (*module = create(sizeof **module))->kernel = parse_kernel(text), OK;
 }
-int cuModuleGetFunction(struct module **function, struct module *module, const char *name) { return *function = module, OK; }
+int cuModuleGetFunction(struct module **function, struct module *module, const char *name) {
+    return *function = module, OK;
+}
 int cuLaunchKernel(struct module *function, unsigned blocks, unsigned blocks_y, unsigned blocks_z, unsigned threads,
-                   unsigned threads_y, unsigned threads_z, unsigned shared, struct stream *stream, uint64_t **parameters,
-                   void **extra) {
+                   unsigned threads_y, unsigned threads_z, unsigned shared, struct stream *stream,
+                   uint64_t **parameters, void **extra) {
     ENTER;
     REQUIRE_OWN(stream);
     REQUIRE_OWN(&function->in);

@@ -47,7 +47,8 @@ static void parse_step(struct kernel *kernel, char *line) {
         if (!strcmp(word, "v2")) step->lanes = 2;
         else if (!strcmp(word, "param")) step->is_parameter = 1;
         else if (!strcmp(word, "pred")) step->type = (struct type){'b', 1};
-        else if (isdigit(word[1])) *(step->type.kind ? &step->source : &step->type) = (struct type){*word, atoi(word + 1)};
+        else if (isdigit(word[1]))
+            *(step->type.kind ? &step->source : &step->type) = (struct type){*word, atoi(word + 1)};
         else if (step->opcode == SETP) memcpy(step->comparison, word, 2);
     }
     for (int count = 0; (word = strtok_r(NULL, " ,;[]{}", &rest)); count++) {
@@ -101,7 +102,8 @@ static uint64_t rounded(struct type type, double value) {
 }
 
 static int compare(const struct step *step, uint64_t a, uint64_t b) {
-#define HOLDS(a, b) (how[0] == 'e' ? a == b : how[0] == 'n' ? a != b : how[0] == 'l' ? a < b : how[1] == 't' ? a > b : a >= b)
+#define HOLDS(a, b) \
+    (how[0] == 'e' ? a == b : how[0] == 'n' ? a != b : how[0] == 'l' ? a < b : how[1] == 't' ? a > b : a >= b)
     const char *how = step->comparison;
     if (step->type.kind == 'f') return HOLDS(real(step->type, a), real(step->type, b));
     a = extended(step->type, a), b = extended(step->type, b);
