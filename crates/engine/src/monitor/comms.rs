@@ -52,6 +52,11 @@ impl Registry {
         key
     }
 
+    /// `keep` may refuse only those that are freed.
+    pub fn retain(&mut self, mut keep: impl FnMut(&mut Entry) -> bool) {
+        self.entries.retain(|_, entry| keep(entry));
+    }
+
     /// In the order of their making.
     pub fn entries(&mut self) -> impl Iterator<Item = &mut Entry> {
         let mut entries: Vec<_> = self.entries.iter_mut().map(|(_, entry)| entry).collect();

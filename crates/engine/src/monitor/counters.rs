@@ -15,7 +15,7 @@ pub struct Snapshot {
     pub size: u32,
     /// Those with any count, in rising order.
     pub peers: Vec<PeerCounts>,
-    /// In the order of their making, with those that were freed while counting was on or had counts.
+    /// In the order of their making, with those freed since the last reset while counting was on or with counts.
     pub comms: Vec<CommCounts>,
     pub file_reads: Tally,
     pub file_writes: Tally,
@@ -121,20 +121,23 @@ impl Books {
 
     pub(super) fn reset(&mut self) {
         self.counters = Counters::default();
-        self.comms.entries().for_each(|entry| entry.counted = CommTraffic::default());
+        self.comms.retain(|entry| {
+            entry.counted = CommTraffic::default();
+            !entry.is_freed
+        });
     }
 
     pub(super) fn discount(&mut self, engine: &Engine, taken: &Snapshot) {
-        for entry in self.comms.entries() {
+        self.comms.retain(|entry| {
             self.counters.spread(engine, &entry.counted, &entry.peers);
             entry.counted = CommTraffic { classes: entry.counted.classes, ..CommTraffic::default() };
-            if let Ok(found) = taken.comms.binary_search_by_key(&entry.id, |comm| comm.id) {
-                let (classes, taken) = (&mut entry.counted.classes, taken.comms[found].collectives);
-                classes.one_to_all.deduct(taken.one_to_all);
-                classes.all_to_one.deduct(taken.all_to_one);
-                classes.all_to_all.deduct(taken.all_to_all);
-            }
-        }
+            let Ok(found) = taken.comms.binary_search_by_key(&entry.id, |comm| comm.id) else { return true };
+            let (classes, taken) = (&mut entry.counted.classes, &taken.comms[found]);
+            classes.one_to_all.deduct(taken.collectives.one_to_all);
+            classes.all_to_one.deduct(taken.collectives.all_to_one);
+            classes.all_to_all.deduct(taken.collectives.all_to_all);
+            !taken.is_freed
+        });
         taken.peers.iter().for_each(|peer| self.counters.peer(peer.rank).discount(peer));
         self.counters.peers.retain(|_, peer| !peer.is_zero());
         self.counters.file_reads.deduct(taken.file_reads);

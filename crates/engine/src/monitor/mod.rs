@@ -114,14 +114,6 @@ impl Monitor<'_> {
         self.0.bookkeeper.books.lock().snapshot(self.0)
     }
 
-    /// A snapshot and a reset, with no message between them.
-    pub fn take(self) -> Snapshot {
-        let mut books = self.0.bookkeeper.books.lock();
-        let snapshot = books.snapshot(self.0);
-        books.reset();
-        snapshot
-    }
-
     /// Takes an earlier snapshot's counts away, and leaves what has been counted since.
     pub fn discount(self, taken: &Snapshot) {
         self.0.bookkeeper.books.lock().discount(self.0, taken);
@@ -172,11 +164,14 @@ impl Engine {
             return;
         }
         let (books, tally) = (&mut *self.bookkeeper.books.lock(), Tally::one(bytes));
-        books.update(rank, |traffic| *if is_internal { &mut traffic.internal } else { &mut traffic.program } += tally);
-        if let Some(counters) = books.counters() {
-            counters.peer(rank).sizes[bucket(tally.bytes)] += 1;
+        let add = |to: &mut Traffic| *if is_internal { &mut to.internal } else { &mut to.program } += tally;
+        if let Some(peer) = books.counters().map(|counters| counters.peer(rank)) {
+            add(&mut peer.traffic);
+            peer.sizes[bucket(tally.bytes)] += 1;
         }
-        if let Some(report) = books.report.as_mut().filter(|_| !is_internal) {
+        let Some(report) = &mut books.report else { return };
+        report.peer(rank).into_iter().for_each(|record| add(&mut record.traffic));
+        if !is_internal {
             report.sheet.header().message_sizes[bucket(tally.bytes)] += tally;
         }
     }

@@ -15,6 +15,12 @@ fn counting(ranks: u32, seed: u64, mode: u64) -> Sim {
     sim
 }
 
+fn take(monitor: Monitor<'_>) -> Snapshot {
+    let snapshot = monitor.snapshot();
+    monitor.discount(&snapshot);
+    snapshot
+}
+
 async fn perform(comm: &std::sync::Arc<Comm>, operation: impl Operation) {
     Pending::new(comm.engine(), comm.start(operation).unwrap()).await.unwrap();
 }
@@ -79,7 +85,7 @@ fn a_discount_leaves_what_came_after_its_snapshot() {
             let first = monitor.snapshot();
             perform(&world, Barrier).await;
             monitor.discount(&first);
-            assert_eq!(monitor.take(), first);
+            assert_eq!(take(monitor), first);
             assert_eq!(monitor.snapshot().peers, []);
         });
     }
@@ -98,6 +104,11 @@ fn freed_communicators_stay_only_while_they_matter() {
         let found: Vec<_> =
             comms.iter().map(|comm| (&*comm.name, comm.is_freed, comm.collectives.all_to_all)).collect();
         assert_eq!(found, [("kept", false, tally(0, 0)), ("MPI COMM 2", true, tally(1, 0))]);
+        let names = || Vec::from_iter(take(monitor).comms.into_iter().map(|comm| comm.name));
+        assert_eq!((names().len(), names()), (2, vec!["kept".into()]));
+        drop(kept);
+        monitor.reset();
+        assert_eq!(names().len(), 0);
     });
 }
 
@@ -106,7 +117,7 @@ fn no_message_is_lost_between_threads_and_resets() {
     counting(1, 5, 2).run(async |world| {
         let monitor = world.engine().monitor();
         let send = || (0..2000).for_each(|_| _ = world.isend(&Buffer::EMPTY, 0, 0, Mode::Standard).unwrap());
-        let take = || monitor.take().peers.iter().map(|peer| peer.program.count).sum::<u64>();
+        let take = || take(monitor).peers.iter().map(|peer| peer.program.count).sum::<u64>();
         let early: u64 = std::thread::scope(|scope| {
             (0..3).for_each(|_| _ = scope.spawn(send));
             std::iter::repeat_with(take).take(500).sum()
