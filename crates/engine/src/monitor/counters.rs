@@ -1,11 +1,9 @@
 //! The counters that the program reads, and their snapshots.
 
-use std::collections::BTreeMap;
-
-use hashbrown::HashMap;
 use volley_figures::{BUCKETS, CollectiveCounts, CommTraffic, Tally, Traffic};
 
 use super::Books;
+use super::by_rank::ByRank;
 use crate::{Engine, Group};
 
 /// The counts since the last reset. Peers are ranks of the world; traffic with other jobs is left out.
@@ -83,15 +81,15 @@ impl PeerCounters {
 
 #[derive(Clone, Default)]
 pub(super) struct Counters {
-    peers: HashMap<u32, Box<PeerCounters>>,
+    peers: ByRank<Box<PeerCounters>>,
     pub file_reads: Tally,
     pub file_writes: Tally,
 }
 
 impl Counters {
-    #[inline]
+    #[inline(always)]
     pub fn peer(&mut self, rank: u32) -> &mut PeerCounters {
-        self.peers.entry(rank).or_default()
+        self.peers.place(rank).get_or_insert_default()
     }
 
     /// Gives each member of a communicator its even share.
@@ -113,8 +111,9 @@ impl Books {
             let (members, collectives) = (entry.members.clone(), entry.counted.classes);
             comms.push(CommCounts { id: entry.id, name, members, is_freed: entry.is_freed, collectives });
         }
-        let peers: BTreeMap<_, _> = counters.peers.iter().filter(|(_, peer)| !peer.is_zero()).collect();
-        let peers = peers.into_iter().map(|(&rank, peer)| peer.counts(rank, self.is_apart)).collect();
+        let peers = counters.peers.places().filter_map(|(rank, place)| Some((rank, place.take()?)));
+        let peers =
+            peers.filter(|(_, peer)| !peer.is_zero()).map(|(rank, it)| it.counts(rank, self.is_apart)).collect();
         let Counters { file_reads, file_writes, .. } = counters;
         Snapshot { rank: engine.process().rank, size: engine.job_size(), peers, comms, file_reads, file_writes }
     }
@@ -139,7 +138,7 @@ impl Books {
             !taken.is_freed
         });
         taken.peers.iter().for_each(|peer| self.counters.peer(peer.rank).discount(peer));
-        self.counters.peers.retain(|_, peer| !peer.is_zero());
+        self.counters.peers.places().for_each(|(_, place)| _ = place.take_if(|peer| peer.is_zero()));
         self.counters.file_reads.deduct(taken.file_reads);
         self.counters.file_writes.deduct(taken.file_writes);
     }

@@ -4,6 +4,7 @@
 //! book is open for the whole of a job under `mpirun --report`, and also takes times. Every hook first tests one flag,
 //! and one that finds it set writes to the open books under a lock of their own.
 
+mod by_rank;
 mod collectives;
 mod comms;
 mod counters;
@@ -117,6 +118,12 @@ impl Monitor<'_> {
     /// Takes an earlier snapshot's counts away, and leaves what has been counted since.
     pub fn discount(self, taken: &Snapshot) {
         self.0.bookkeeper.books.lock().discount(self.0, taken);
+    }
+
+    /// The reads and the writes.
+    pub fn files(self) -> (Tally, Tally) {
+        let counters = &self.0.bookkeeper.books.lock().counters;
+        (counters.file_reads, counters.file_writes)
     }
 
     pub fn collectives(self, comm: &Comm) -> CollectiveCounts {

@@ -5,6 +5,7 @@ use std::io;
 use hashbrown::HashMap;
 use volley_figures::{At, CallTimes, CommTraffic, PeerRecord, Sheet, Visit};
 
+use super::by_rank::ByRank;
 use super::comms::Entry;
 use crate::{Engine, Group};
 
@@ -13,7 +14,7 @@ const MOST_COMMS: usize = 4096;
 
 pub(super) struct Report {
     pub sheet: Sheet,
-    peers: HashMap<u32, At<PeerRecord>>,
+    peers: ByRank<At<PeerRecord>>,
     /// Communicators of one name and one group share a record, so a program may make any number of them.
     comms: HashMap<(String, Group), At<CommTraffic>>,
     /// By the address of the name.
@@ -30,9 +31,11 @@ impl Report {
 
     #[inline]
     pub fn peer(&mut self, rank: u32) -> Option<&mut PeerRecord> {
-        let new = || self.sheet.add(PeerRecord { rank: rank.into(), ..PeerRecord::default() }, "", &[]);
-        let at = find_or_add(&mut self.peers, rank, new)?;
-        Some(&mut self.sheet[at])
+        let place = self.peers.place(rank);
+        if place.is_none() {
+            *place = self.sheet.add(PeerRecord { rank: rank.into(), ..PeerRecord::default() }, "", &[]);
+        }
+        Some(&mut self.sheet[(*place)?])
     }
 
     #[inline]

@@ -108,8 +108,8 @@ impl Measure {
                     Total::OneToAll => monitor.collectives(comm?).one_to_all,
                     Total::AllToOne => monitor.collectives(comm?).all_to_one,
                     Total::AllToAll => monitor.collectives(comm?).all_to_all,
-                    Total::FileReads => monitor.snapshot().file_reads,
-                    Total::FileWrites => monitor.snapshot().file_writes,
+                    Total::FileReads => monitor.files().0,
+                    Total::FileWrites => monitor.files().1,
                 };
                 vec![pick(tally, unit)]
             }
