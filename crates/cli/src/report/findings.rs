@@ -131,7 +131,10 @@ fn waiting(document: &Document) -> Option<Finding> {
     let overworked = || heaviest(ranks, |rank| (busy(rank) - mean).max(0.0)).filter(|_| is_uneven);
     let is_traced = traced.is_some();
     let Some((culprits, caused)) = traced.or_else(overworked) else {
+        // In a job that hung, the waiting says nothing about its speed.
+        let hung: f64 = ranks.iter().filter_map(|rank| rank.unfinished.as_ref()?.seconds).sum();
         let (headline, cause) = match is_uneven {
+            _ if 2.0 * hung > time.waiting => return None,
             true => ("The work is uneven", format!("Spreading it evenly would save up to {}.", duration(excess))),
             false if ranks.len() == 1 => ("The rank waits for its own threads or for other jobs", String::new()),
             false => (

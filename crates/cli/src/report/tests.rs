@@ -69,6 +69,15 @@ fn nobody_is_blamed_where_all_wait_alike() {
 }
 
 #[test]
+fn a_deadlock_is_not_taken_for_latency() {
+    let last_call = Some(("MPI_Recv".into(), 9 * SECOND));
+    let stuck = Figures { has_finalized: false, last_call, peers: vec![], ..rank("MPI_Recv", 0, &[(0, 9 * SECOND)]) };
+    let report = json(&job(2, |_| stuck.clone()), Some(&Failure::new("deadlock")));
+    let findings = &serde_json::from_str::<Value>(&report).unwrap()["findings"];
+    assert_eq!((&findings[0]["kind"], &findings[1]), (&"failure".into(), &Value::Null));
+}
+
+#[test]
 fn each_kind_of_cost_has_its_finding() {
     let sending = |call, bucket: usize, tally| {
         let mut figures = rank(call, 4 * SECOND, &[]);
