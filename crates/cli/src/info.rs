@@ -7,13 +7,25 @@ use std::path::Path;
 use volley_bootstrap::protocol::VERSION;
 use volley_params::{REGISTRY, Settings};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::plan::Options;
 use crate::{locate, print};
 
+const HELP: &str = "\
+Usage: volley info [--mca NAME VALUE]... [--tune FILE]
+
+Lists each setting with its value, origin and meaning, this host's transports, and the protocol for each size of message.
+";
+
 /// Takes `mpirun`'s options, so that the effect of `--mca` and `--tune` can be seen.
 pub fn main(words: &[OsString]) -> Result<()> {
-    let resolved = Options::parse(words)?.sources(0).resolve()?;
+    let options = Options::parse(words)?;
+    if options.query.is_some() {
+        return print(HELP);
+    } else if let Some(word) = options.programs.iter().find_map(|program| program.command.first()) {
+        return Err(Failure::usage(format!("info takes only options, not '{}'\n{HELP}", word.display())));
+    }
+    let resolved = options.sources(0).resolve()?;
     let mut text = format!("Volley {VERSION} in {}\n\nSettings:\n", locate::prefix()?.display());
     for (setting, origin) in REGISTRY.iter().zip(&resolved.origins) {
         let value = Some((setting.get)(&resolved.settings)).filter(|value| !value.is_empty());

@@ -40,8 +40,9 @@ pub fn main(words: &[OsString]) -> Result<()> {
     if files.is_empty() {
         return Err(Failure::usage(format!("no file was named\n{HELP}")));
     }
-    let mut sets = BTreeMap::<_, Vec<_>>::new();
-    for file in &files {
+    let (mut sets, mut seen) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    // A file counts once, however many names it is given by.
+    for file in files.iter().filter(|file| fs::canonicalize(file).map_or(true, |path| seen.insert(path))) {
         let (name, rank) = split_file_name(file);
         if rank.is_some() && files.contains(&format!("{name}.prof")) {
             let cause = format!("{name}.prof probably holds {file} already, which would then count twice");

@@ -4,6 +4,6 @@ mod files;
 mod line;
 mod matrix;
 
-pub use files::{check_writable, file_name, split_file_name};
-pub use line::{BUCKETS, Damage, Flow, Line, MOST_RANKS, Pattern, Section, Tally, read};
+pub use files::{check_writable, file_name, split_file_name, try_writing};
+pub use line::{Damage, Flow, Line, MOST_RANKS, Pattern, Section, read};
 pub use matrix::{Figure, Matrices, Traffic};

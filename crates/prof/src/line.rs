@@ -3,16 +3,10 @@
 use std::fmt;
 use std::str::{FromStr, SplitWhitespace};
 
-/// The length of a histogram: empty messages, and then a bucket for each power of two.
-pub const BUCKETS: usize = 66;
+use volley_figures::{BUCKETS, Tally};
+
 /// A matrix is written out cell by cell, and takes 8 GiB at this size.
 pub const MOST_RANKS: u32 = 1 << 16;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub count: u64,
-    pub bytes: u64,
-}
 
 macro_rules! keywords {
     ($(#[$about:meta])* $name:ident { $($(#[$meaning:meta])* $variant:ident = $word:literal,)+ }) => {
@@ -89,10 +83,8 @@ pub enum Line {
     },
 }
 
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes\t{} msgs sent", self.bytes, self.count)
-    }
+fn amounts(tally: &Tally) -> String {
+    format!("{} bytes\t{} msgs sent", tally.bytes, tally.count)
 }
 
 fn write_list(f: &mut fmt::Formatter<'_>, start: &str, numbers: &[impl fmt::Display]) -> fmt::Result {
@@ -106,14 +98,14 @@ impl fmt::Display for Line {
         match self {
             Self::Heading(section) => write!(f, "# {}", section.word())?,
             Self::Peer { flow, rank, peer, tally, sizes } => {
-                write!(f, "{}\t{rank}\t{peer}\t{tally}", flow.word())?;
+                write!(f, "{}\t{rank}\t{peer}\t{}", flow.word(), amounts(tally))?;
                 sizes.iter().try_for_each(|sizes| write_list(f, "\t", &sizes[..]))?;
             }
             Self::Communicator { name, members } => {
                 write!(f, "D\t{}", name.replace(char::is_control, " "))?;
                 write_list(f, "\tprocs: ", members)?;
             }
-            Self::Collectives { pattern, rank, tally } => write!(f, "{}\t{rank}\t{tally}", pattern.word())?,
+            Self::Collectives { pattern, rank, tally } => write!(f, "{}\t{rank}\t{}", pattern.word(), amounts(tally))?,
         }
         writeln!(f)
     }

@@ -2,7 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use volley_prof::{BUCKETS, Damage, Figure, Flow, Line, Matrices, Pattern, Section, Tally, Traffic, read};
+use volley_figures::{BUCKETS, Tally};
+use volley_prof::{Damage, Figure, Flow, Line, Matrices, Pattern, Section, Traffic, read};
 
 fn lines_of(text: &str) -> Result<Vec<Line>, Damage> {
     let mut lines = Vec::new();

@@ -109,6 +109,9 @@ fn the_counts_go_where_they_are_told() {
     assert!(message.contains(cause) && message.lines().count() == 1, "{message}");
     assert!(failure(monitored(&mut Command::new(&program), "1", "3", "missing/run")).contains(cause));
 
+    std::os::unix::fs::symlink("missing/file", folder.join("link.0.prof")).unwrap();
+    assert!(failure(monitored(&mut job(), "1", "3", "link")).contains("cannot write 'link.0.prof'"));
+
     std::os::unix::fs::symlink("/dev/full", folder.join("full.1.prof")).unwrap();
     let message = succeed(monitored(&mut job(), "2", "3", "full"));
     assert!(message.contains("No space left") && message.ends_with(&read(&folder, "run.1.prof")), "{message}");
@@ -162,7 +165,7 @@ fn matrix_keeps_phases_apart_and_names_damage() {
     succeed(&mut volley(&folder, "matrix run"));
     assert_eq!(read(&folder, "run_1_size_external.mat"), "0 20 \n20 0 \n");
     assert_eq!(read(&folder, "run_10_avg_all.mat"), "0 50 \n50 0 \n");
-    succeed(&mut volley(&folder, "matrix --output sum run_1.prof run_10.0.prof"));
+    succeed(&mut volley(&folder, "matrix --output sum run_1.prof run_10.0.prof ./run_10"));
     assert_eq!(read(&folder, "sum_msg_all.mat"), "0 3 \n3 0 \n");
     for (words, message) in [
         ("matrix running", "running.0.prof, line 3: it has 'byt' where 'bytes' should be"),
@@ -175,6 +178,8 @@ fn matrix_keeps_phases_apart_and_names_damage() {
 
 #[test]
 fn info_shows_what_the_engine_makes_of_the_settings() {
+    assert!(succeed(&mut volley(Path::new("."), "info --help")).starts_with("Usage: volley info"));
+    assert!(failure(&mut volley(Path::new("."), "info eager")).contains("only options, not 'eager'"));
     let info = |words| {
         succeed(&mut on_private_network(&volley(prefix(), words))).split_whitespace().collect::<Vec<_>>().join(" ")
     };

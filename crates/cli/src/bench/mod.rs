@@ -5,7 +5,7 @@ mod results;
 mod tables;
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
@@ -41,9 +41,7 @@ pub fn main(words: &[OsString]) -> Result<()> {
     }
     let cannot_write = |path: &Path| format!("cannot write {}", path.display());
     if let Some(path) = &picture {
-        let is_new = path.symlink_metadata().is_err();
-        let tried = File::options().create(true).append(true).open(path);
-        tried.and_then(|_| if is_new { fs::remove_file(path) } else { Ok(()) }).context(cannot_write(path))?;
+        volley_prof::try_writing(path).context(cannot_write(path))?;
     }
     let results = measure(&words, options.remote_prefix.as_deref())?;
     print(tables::text(&results))?;

@@ -11,8 +11,7 @@ mod matrix;
 #[cfg(test)]
 mod tests;
 
-use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use digest::Digest;
@@ -37,16 +36,7 @@ fn cannot_write(path: &Path) -> String {
 
 /// Refuses a path that cannot be written, and leaves the file as it is.
 pub fn check_path(path: &Path) -> Result<()> {
-    let checked = match File::create_new(path) {
-        Ok(_) => fs::remove_file(path),
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            // Opening a pipe would wait for its reader, and closing it would tell that reader that all is over.
-            let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
-            if is_special { Ok(()) } else { File::options().append(true).create(true).open(path).map(drop) }
-        }
-        Err(error) => Err(error),
-    };
-    checked
+    volley_prof::try_writing(path)
         .map_err(|error| format!("{error}; give --report a file in a folder that you can write"))
         .context(cannot_write(path))
 }

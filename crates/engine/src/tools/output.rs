@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use volley_params::Settings;
 use volley_prof::{Flow, Line, Pattern, Section};
 
-use crate::monitor::{PeerCounts, Snapshot, Tally};
+use crate::monitor::{PeerCounts, Snapshot};
 use crate::{Engine, Error, ErrorClass, Result};
 
 /// The settings, with the changes that tools have made to those on monitoring since the start.
@@ -23,10 +23,6 @@ impl Outlet {
     }
 }
 
-fn convert(Tally { count, bytes }: Tally) -> volley_prof::Tally {
-    volley_prof::Tally { count, bytes }
-}
-
 /// A rank's lines about its peers, in the order of the file.
 fn peer_lines(counts: &Snapshot, flows: &'static [Flow]) -> impl Iterator<Item = Line> {
     let line = |peer: &PeerCounts, flow| {
@@ -38,7 +34,7 @@ fn peer_lines(counts: &Snapshot, flows: &'static [Flow]) -> impl Iterator<Item =
             Flow::Collective => (peer.collective, false),
         };
         let sizes = has_histogram.then(|| Box::new(peer.sizes));
-        (tally.count > 0).then(|| Line::Peer { flow, rank: counts.rank, peer: peer.rank, tally: convert(tally), sizes })
+        (tally.count > 0).then_some(Line::Peer { flow, rank: counts.rank, peer: peer.rank, tally, sizes })
     };
     counts.peers.iter().flat_map(move |peer| flows.iter().filter_map(move |&flow| line(peer, flow)))
 }
@@ -65,7 +61,7 @@ impl Engine {
             text += &Line::Communicator { name: comm.name.clone(), members }.to_string();
             let totals = [comm.collectives.one_to_all, comm.collectives.all_to_one, comm.collectives.all_to_all];
             for (&pattern, tally) in Pattern::ALL.iter().zip(totals) {
-                text += &Line::Collectives { pattern, rank: counts.rank, tally: convert(tally) }.to_string();
+                text += &Line::Collectives { pattern, rank: counts.rank, tally }.to_string();
             }
         }
         text
