@@ -40,6 +40,10 @@ pub struct Rest {
     pub outside_work: Option<String>,
     /// Why the rank might go on all the same.
     pub doubt: Option<Doubt>,
+    /// Whether it has threads that are not blocked in MPI, whatever it has promised about them.
+    pub has_other_threads: bool,
+    /// Whether it uses a session or `MPI_THREAD_MULTIPLE`.
+    pub has_many_callers: bool,
     pub cpu_time: Duration,
 }
 

@@ -140,8 +140,10 @@ fn a_deadlock_is_explained_and_ended_on_every_transport() {
 #[test]
 fn a_job_that_can_go_on_is_left_alone() {
     let program = compile(prefix(), "fixtures/patient.c", &scratch("hangs-patient"));
-    let cases = ["sleep", "poll", "stopped", "turns", "thread", "generalized", "spawn"];
+    let cases = ["sleep", "poll", "stopped", "turns", "thread", "session-thread", "generalized", "spawn"];
     let scripts = cases.map(|case| format!("$RUN -n 2 ./patient {case}")).into_iter().chain([
+        "OMPI_MPI_THREAD_LEVEL=3 $RUN -n 2 ./patient thread plain".into(),
+        "MPIR_CVAR_DEFAULT_THREAD_LEVEL=MPI_THREAD_MULTIPLE $RUN -n 2 ./patient thread plain".into(),
         "(sleep 5; echo) | $RUN -n 2 ./patient input".into(),
         "$RUN -n 2 ./patient server | $RUN -n 1 ./patient client".into(),
         "$RUN -n 2 --mca btl tcp,self ./patient stopped".into(),
@@ -157,7 +159,7 @@ fn a_job_that_can_go_on_is_left_alone() {
     for (script, job) in scripts.map(job).collect::<Vec<_>>() {
         let text = check(job, 0, "");
         // On a slow machine the thread may be late enough for a suspicion.
-        assert!(text.is_empty() || script.ends_with("thread") && text.starts_with("volley: suspected"), "{text}");
+        assert!(text.is_empty() || script.contains("thread") && text.starts_with("volley: suspected"), "{text}");
     }
 }
 

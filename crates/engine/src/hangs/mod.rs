@@ -6,7 +6,8 @@
 //! give the same [`Rest`](volley_bootstrap::inquiry::Rest) in both. So at any instant between them, in every rank:
 //!
 //! 1. **No thread can call MPI.** Each thread but the service thread is in one unbroken sleep on the bell, or the
-//!    program has promised that the sleeper is the only caller. The mark counts every time that a thread lies down.
+//!    program has promised that the sleeper is the only caller, and no rank has a session for which another thread may
+//!    be late. The mark counts every time that a thread lies down.
 //! 2. **Nothing in shared memory can end a wait.** A thread lies down only after it has set the bell, emptied the
 //!    queues, polled every task and found its condition false. Whoever makes a condition true, by a frame, a post on a
 //!    desk or the release of a lock, rings before it sleeps or answers `mpirun`; and the bell has not rung since.

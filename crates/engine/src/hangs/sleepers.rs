@@ -133,7 +133,7 @@ impl Engine {
         if sleepers.naps.is_empty() {
             return None;
         }
-        let (doubt, outside_work) = (self.doubt(sleepers), self.first_outside_work().map(String::from));
+        let (threads, outside_work) = (self.look_at_threads(sleepers), self.first_outside_work().map(String::from));
         let mut state = self.state.lock();
         let is_busy = state.messaging.has_far_work() || state.tasks.any_being_polled();
         let (sent, received) = state.messaging.far_traffic();
@@ -147,8 +147,8 @@ impl Engine {
             mark: [sleepers.naps_begun, activity],
             balance,
             outside_work,
-            doubt,
             cpu_time,
+            ..threads
         })
     }
 
@@ -159,21 +159,22 @@ impl Engine {
             .or_else(|| lock(&self.hangs.outside_work).iter().next().map(|(_, &what)| what))
     }
 
-    fn doubt(&self, sleepers: &Sleepers) -> Option<Doubt> {
+    /// The fields that say whether something other than the sleepers might call MPI.
+    fn look_at_threads(&self, sleepers: &Sleepers) -> Rest {
         let status = std::fs::read("/proc/self/status").unwrap_or_default();
         let status = String::from_utf8_lossy(&status);
         let field = |name| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<usize>().ok());
-        if field("TracerPid:").is_some_and(|tracer| tracer != 0) {
-            return Some(Doubt::Debugger);
-        }
+        let is_traced = field("TracerPid:").is_some_and(|tracer| tracer != 0);
         // A thread says who it is when it is asked, which is before the first snapshot.
         let is_sole =
             |sole: &Pid| sleepers.naps.iter().all(|(_, nap)| nap.witness.as_ref().is_none_or(|it| it.0 == *sole));
-        let is_promised =
-            !self.hangs.has_many_callers.load(Relaxed) && self.hangs.sole_caller.get().is_some_and(is_sole);
+        let has_many_callers = self.hangs.has_many_callers.load(Relaxed);
+        let is_promised = !has_many_callers && self.hangs.sole_caller.get().is_some_and(is_sole);
         // The one more is the service thread. An interpreter's threads are its own affair.
         let threads = sleepers.naps.len() + self.hangs.bystanders.load(Relaxed) as usize + 1;
-        let are_all_asleep = field("Threads:") == Some(threads) && !python::is_running();
-        (!is_promised && !are_all_asleep).then_some(Doubt::OtherThreads)
+        let has_other_threads = field("Threads:") != Some(threads) || python::is_running();
+        let doubt = is_traced.then_some(Doubt::Debugger);
+        let doubt = doubt.or((has_other_threads && !is_promised).then_some(Doubt::OtherThreads));
+        Rest { doubt, has_other_threads, has_many_callers, ..Rest::default() }
     }
 }

@@ -12,12 +12,24 @@ struct World {
     main_thread: rustix::thread::Pid,
 }
 
+/// How users of Open MPI and MPICH give `MPI_Init` a thread level. To overlook it would make a deadlock of a correct job.
+const LEVEL_VARIABLES: [&str; 2] = ["OMPI_MPI_THREAD_LEVEL", "MPIR_CVAR_DEFAULT_THREAD_LEVEL"];
+
 static WORLD: OnceLock<World> = OnceLock::new();
 static INIT_CALLED: AtomicBool = AtomicBool::new(false);
 static FINALIZED: AtomicBool = AtomicBool::new(false);
 
 pub fn init() -> Result {
-    start(ThreadLevel::Single)
+    start(LEVEL_VARIABLES.into_iter().find_map(level_in).unwrap_or(ThreadLevel::Single))
+}
+
+fn level_in(variable: &str) -> Option<ThreadLevel> {
+    match std::env::var(variable).ok()?.to_ascii_uppercase().trim_start_matches("MPI_").trim_start_matches("THREAD_") {
+        "1" | "FUNNELED" => Some(ThreadLevel::Funneled),
+        "2" | "SERIALIZED" => Some(ThreadLevel::Serialized),
+        "3" | "MULTIPLE" => Some(ThreadLevel::Multiple),
+        _ => None,
+    }
 }
 
 /// The engine is always safe for threads, so a program gets the level that it asks for.

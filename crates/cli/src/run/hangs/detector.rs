@@ -27,6 +27,8 @@ enum Stage {
 pub struct Detector {
     stage: Stage,
     has_suspected: bool,
+    /// Whether any rank has been seen with a session or `MPI_THREAD_MULTIPLE`.
+    has_many_callers: bool,
 }
 
 pub struct Finding {
@@ -37,7 +39,7 @@ pub struct Finding {
 
 impl Default for Detector {
     fn default() -> Self {
-        Detector { stage: Stage::Watch(0, None), has_suspected: false }
+        Detector { stage: Stage::Watch(0, None), has_suspected: false, has_many_callers: false }
     }
 }
 
@@ -52,7 +54,8 @@ impl Detector {
     }
 
     /// Takes the answers to the last question, and gives the pause before the next.
-    pub fn judge(&mut self, now: Snapshot) -> (Duration, Option<Finding>) {
+    pub fn judge(&mut self, mut now: Snapshot) -> (Duration, Option<Finding>) {
+        self.doubt_promises(&mut now);
         let stage = std::mem::replace(&mut self.stage, Stage::Watch(0, None));
         if let Stage::Watch(witness, before) = stage {
             let is_stuck = before.is_some_and(|before| self.is_stuck(witness, &before, &now));
@@ -81,6 +84,18 @@ impl Detector {
             _ => {
                 self.stage = Stage::Describe;
                 (Duration::ZERO, None)
+            }
+        }
+    }
+
+    /// A thread level does not bind a thread that has yet to open a session of its own, and a rank may be waiting for it.
+    fn doubt_promises(&mut self, now: &mut Snapshot) {
+        self.has_many_callers |= now.sightings.keys().any(|&rank| now.rest(rank).is_some_and(|it| it.has_many_callers));
+        for sighting in now.sightings.values_mut().filter(|_| self.has_many_callers) {
+            if let Sighting::Active(account) = sighting
+                && let Some(rest) = account.rest.as_mut().filter(|rest| rest.has_other_threads)
+            {
+                rest.doubt.get_or_insert(Doubt::OtherThreads);
             }
         }
     }
