@@ -93,6 +93,16 @@ impl Drop for Hosting {
     }
 }
 
+impl Drop for Window {
+    fn drop(&mut self) {
+        // The program may have sent from, or received into, any part that it can load from.
+        if self.engine().watch.get().is_some() {
+            let parts = self.targets.iter().filter_map(|target| Some((target.part.address?, target.part.size)));
+            parts.for_each(|(address, size)| self.engine().unpin_if_neighbours(address, size));
+        }
+    }
+}
+
 impl Engine {
     #[inline(always)]
     pub(super) fn with_dispatcher<T>(&self, action: impl FnOnce(&mut Dispatcher, &mut Network) -> T) -> T {

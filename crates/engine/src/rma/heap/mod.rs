@@ -13,7 +13,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use extents::Extents;
 use hashbrown::HashMap;
-use rustix::mm::{Advice, madvise};
 use volley_transport::shm::{LINE, Mapping, Node, ShareKey};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -54,6 +53,16 @@ fn addresses(mapping: &Mapping) -> Range<usize> {
     let region = unsafe { mapping.region() };
     let start = region.address(0, 0).expose_provenance();
     start..start + region.size()
+}
+
+/// UCX and libfabric keep pages registered until they see them go, and they watch the C library's `madvise`. After a
+/// bare system call, a network card would go on using the old pages.
+///
+/// # Safety
+/// The advice loses nothing that is needed.
+unsafe fn release_pages(pages: Range<usize>, advice: libc::c_int) {
+    // SAFETY: the caller vouches for it.
+    unsafe { libc::madvise(ptr::with_exposed_provenance_mut(pages.start), pages.len(), advice) };
 }
 
 struct Segment {
@@ -121,7 +130,7 @@ impl Own {
         let end = round_down(free.end).min(block.end.next_multiple_of(RETURNED));
         if start < end && (segment > 0 || addresses(mapping).len() > FIRST_SEGMENT) {
             // SAFETY: no block lies in these pages. If the call fails they only stay in use.
-            let _ = unsafe { madvise(ptr::with_exposed_provenance_mut(start), end - start, Advice::LinuxRemove) };
+            unsafe { release_pages(start..end, libc::MADV_REMOVE) };
         }
     }
 }
@@ -200,6 +209,15 @@ impl Engine {
         });
         assert!(offset <= all.len() && len <= all.len() - offset, "a place lies outside its segment");
         Ok(NonNull::new(ptr::with_exposed_provenance_mut(all.start + offset)).expect("a mapping is not null"))
+    }
+
+    /// Ends this process's registrations of some bytes if they are a neighbour's, who may give their pages back unseen.
+    pub(super) fn unpin_if_neighbours(&self, address: usize, len: usize) {
+        if len > 0 && lock(&self.heap.neighbours).values().any(|mapping| addresses(mapping).contains(&address)) {
+            let pages = address - address % rustix::param::page_size()..address + len;
+            // SAFETY: they lie in one shared mapping, whose pages keep their contents under this advice.
+            unsafe { release_pages(pages, libc::MADV_DONTNEED) };
+        }
     }
 }
 
