@@ -40,18 +40,35 @@ fn open_library(library: Library, wishes: &Wishes) -> io::Result<Port> {
     }
 }
 
+fn choice(settings: &Settings) -> (FabricChoice, Wishes) {
+    let choice = settings.fabric_choice(std::env::var("FI_PROVIDER").ok().as_deref());
+    let (providers, needs_hardware) = (choice.providers.clone(), choice.needs_hardware);
+    let device_memory = settings.cuda && settings.cuda_direct;
+    (choice, Wishes { providers, needs_hardware, device_memory, ranks: 1, ..Wishes::default() })
+}
+
+/// What a job on several hosts would find. A library that such a job would not load is not loaded here either.
+pub(crate) fn probe(library: Library, settings: &Settings) -> Result<Vec<String>, String> {
+    let (choice, wishes) = choice(settings);
+    if !candidates(&choice).contains(&library) {
+        let is_allowed = if library == Library::Ucx { choice.ucx } else { choice.ofi };
+        return Err(if is_allowed { "no RDMA hardware, and no setting asks for it" } else { "ruled out" }.into());
+    }
+    let is_apart = settings.keeps_ranks_apart();
+    let port = open_library(library, &Wishes { reaches_own_host: is_apart, reaches_other_hosts: !is_apart, ..wishes });
+    port.map(|port| vec![port.facts().summary.clone()]).map_err(|error| error.to_string())
+}
+
 /// For a process that has peers beyond its shared memory. With `None`, TCP serves them.
 pub(crate) fn open(job: &Job, settings: &Settings) -> Result<Option<Port>> {
-    let choice = settings.fabric_choice(std::env::var("FI_PROVIDER").ok().as_deref());
+    let (choice, wishes) = choice(settings);
     let (rank, neighbors) = (job.process().rank, job.local_ranks());
     let wishes = Wishes {
-        providers: choice.providers.clone(),
-        needs_hardware: choice.needs_hardware,
         reaches_own_host: settings.keeps_ranks_apart() && neighbors.len() > 1,
         reaches_other_hosts: neighbors.len() < job.size() as usize,
-        device_memory: false,
         ranks: job.size() as usize,
         local_rank: neighbors.iter().position(|&neighbor| neighbor == rank).unwrap_or(0),
+        ..wishes
     };
     let mut failures = Vec::new();
     for library in candidates(&choice) {

@@ -122,11 +122,17 @@ settings! {
     /// Let one-sided operations reach the memory of the node's other ranks directly. Otherwise they go as messages.
     direct_windows: bool = true;
 
+    /// Put to and get from other hosts by RDMA, and not by messages. By default that is done on RDMA hardware.
+    rdma_windows: Option<bool> = None;
+
     /// Take buffers in CUDA memory, once the program has loaded the driver. `false` saves asking it about each buffer.
     cuda: bool = true, aliases ["opal_cuda_support", "mpi_cuda_support"];
 
     /// Let a rank's GPU copy straight from the GPU memory of the node's other ranks (CUDA IPC).
     cuda_ipc: bool = true, aliases ["btl_smcuda_use_cuda_ipc"];
+
+    /// Hand GPU memory straight to libfabric or UCX if it takes that (GPUDirect RDMA). It has never run on hardware.
+    cuda_direct: bool = false, aliases ["btl_openib_want_cuda_gdr"];
 
     /// How many microseconds a waiting rank polls before it sleeps.
     spin_micros: u64 = 1000;

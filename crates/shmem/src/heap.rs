@@ -68,7 +68,8 @@ impl Heap {
         let size = world.collective().allreduce_value(wish, usize::max).await?;
         let size = size.checked_next_multiple_of(LINE).unwrap_or(size);
         // SAFETY: the window allocates its own memory.
-        let window = unsafe { Window::create(world, Storage::Allocated { size, alignment: LARGEST_ALIGNMENT }, 1) };
+        let window =
+            unsafe { Window::create_unpinned(world, Storage::Allocated { size, alignment: LARGEST_ALIGNMENT }, 1) };
         let window = window.await.map_err(|error| {
             bad!(
                 "there is no room for a symmetric heap of {size} bytes: {error}",

@@ -84,7 +84,8 @@ impl Image {
         // ELF lists loaded segments in ascending order.
         let (start, end) = (segments.readable[0].start, segments.readable[segments.readable.len() - 1].end);
         // SAFETY: the executable is never unloaded, and `offset_of` keeps every access to what is mapped for it.
-        let window = unsafe { Window::create(world, Storage::Program { base: start, size: end - start }, 1) }.await?;
+        let window =
+            unsafe { Window::create_unpinned(world, Storage::Program { base: start, size: end - start }, 1) }.await?;
         window.lock_all(false).await?;
         let fingerprints = world.collective().allgather_value(segments.fingerprint).await?;
         Ok(Image { window, start, segments, fingerprints })

@@ -10,12 +10,14 @@ use volley_tests::{compile, finish, mpirun, on_private_network, prefix, printed,
 use volley_transport::fabric::Library;
 
 /// Each with its ranks and settings.
-const PROGRAMS: [(&str, &str, &str); 9] = [
+const PROGRAMS: &[(&str, &str, &str)] = &[
     ("network/traffic", "3", ""),
     ("network/traffic", "2", "VOLLEY_SPIN_MICROS=0 VOLLEY_UNEXPECTED_LIMIT=100K"),
     ("network/background", "2", ""),
     ("network/sessions", "3", ""),
-    ("network/remapped", "2", ""),
+    ("network/remapped", "2", "VOLLEY_RDMA_WINDOWS=true"),
+    ("rma/windows", "2", "VOLLEY_RDMA_WINDOWS=true"),
+    ("rma/random", "3", "VOLLEY_RDMA_WINDOWS=true"),
     ("p2p/modes", "2", ""),
     ("dynamic/ports", "2", ""),
     ("shmem/access", "2", ""),
@@ -33,7 +35,7 @@ fn job(program: &Path, ranks: &str, variables: &str) -> Command {
 
 fn passes_over(name: &str, network: &str) {
     let folder = scratch(&format!("fabric-{name}"));
-    for (source, ranks, settings) in PROGRAMS {
+    for &(source, ranks, settings) in PROGRAMS {
         let program = compile(prefix(), &format!("programs/{source}.c"), &folder);
         let job = || job(&program, ranks, &format!("{network} {settings}"));
         assert_eq!(succeed(&mut job()), "", "{source}");
@@ -93,6 +95,18 @@ fn what_is_missing_is_named_once() {
         let text = printed(&output);
         assert_eq!(output.status.success(), succeeds, "{settings}: {text}");
         assert!(words.iter().all(|word| text.matches(word).count() == 1), "{settings}: {text}");
+    }
+}
+
+#[test]
+fn volley_info_shows_what_a_job_would_open() {
+    for (settings, line) in
+        [("pml=ucx", "tcp/lo"), ("btl=ofi,self", " on lo (version "), ("btl=usnic,self", "no device")]
+    {
+        let (name, value) = settings.split_once('=').unwrap();
+        let mut info = Command::new(prefix().join("bin/volley"));
+        let text = succeed(&mut on_private_network(info.arg("info").env(format!("OMPI_MCA_{name}"), value)));
+        assert!(text.contains(line), "{settings}: {text}");
     }
 }
 

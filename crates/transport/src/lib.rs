@@ -73,9 +73,14 @@ pub trait Sink {
     /// Takes the place of [`accept`](Self::accept) for `len` bytes that were put at the start of the room.
     fn filled(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Flow;
 
-    /// Where `len` [carried](Carrier::carry) bytes belong, and their token. The memory is lent until they have landed.
-    fn claim(&mut self, _: Peer, _: Header<'_>, _len: usize) -> Result<(Span, u32), Malformed> {
+    /// Takes the place of [`accept`](Self::accept) for `len` [carried](Carrier::carry) bytes, and gives their token.
+    fn claim(&mut self, _: Peer, _: Header<'_>, _len: usize) -> Result<u32, Malformed> {
         Err(Malformed)
+    }
+
+    /// Where claimed bytes belong; the memory is lent until they have landed. With `None`, the next poll asks again.
+    fn place(&mut self, _token: u32, _: Carriage) -> Option<Span> {
+        None
     }
 
     /// Carried bytes have left their sender's buffer, or have filled their receiver's.

@@ -22,6 +22,10 @@ impl Conditions {
     /// No delay and no refusal.
     pub const CALM: Self = Conditions { max_payload: 8192, max_delay: 0, refusal_percent: 0, carries: false };
 
+    fn carriage(self) -> Carriage {
+        Carriage { least: self.max_payload, most: 3 * self.max_payload, takes_device_memory: false }
+    }
+
     /// Conditions that differ widely from seed to seed.
     pub fn hostile(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
@@ -59,7 +63,7 @@ struct Packet {
 type Cargo = Arc<OnceLock<Vec<u8>>>;
 
 struct Flight {
-    memory: Span,
+    memory: Option<Span>,
     cargo: Cargo,
     token: u32,
     is_outgoing: bool,
@@ -67,7 +71,7 @@ struct Flight {
 
 impl Flight {
     fn try_to_land(&self) -> bool {
-        let Span { start, len, .. } = self.memory;
+        let Some(Span { start, len, .. }) = self.memory else { return false };
         // SAFETY: the memory is lent until the flight has landed.
         unsafe {
             if self.is_outgoing {
@@ -156,7 +160,7 @@ impl Port {
 
 impl Carrier for Port {
     fn carriage(&mut self, _: Peer) -> Option<Carriage> {
-        Some(Carriage { least: self.max_payload(), most: 3 * self.max_payload(), takes_device_memory: false })
+        Some(self.fabric.conditions.carriage())
     }
 
     unsafe fn carry(&mut self, peer: Peer, header: Header<'_>, memory: Span, token: u32) -> bool {
@@ -166,7 +170,7 @@ impl Carrier for Port {
             stations[self.me.index()].sent.payload_bytes += memory.len as u64;
             let notice = stations[peer.index()].arriving.iter_mut().rfind(|packet| packet.from == self.me);
             notice.expect("it was just sent").cargo = Some((memory.len, cargo.clone()));
-            self.flights.push(Flight { memory, cargo, token, is_outgoing: true });
+            self.flights.push(Flight { memory: Some(memory), cargo, token, is_outgoing: true });
         }
         has_room
     }
@@ -213,6 +217,9 @@ impl Transport for Port {
         let State { random, stations } = &mut *self.fabric.state();
         let Station { polls, arriving, sent } = &mut stations[self.me.index()];
         *polls += 1;
+        for flight in self.flights.iter_mut().filter(|flight| flight.memory.is_none()) {
+            flight.memory = sink.place(flight.token, self.fabric.conditions.carriage());
+        }
         let landed = self.flights.extract_if(.., |flight| random.u8(0..4) == 0 && flight.try_to_land());
         landed.for_each(|flight| sink.landed(flight.token));
         while let Some(packet) = arriving.pop_front_if(|next| next.due < *polls) {
@@ -220,8 +227,8 @@ impl Transport for Port {
             let header = Header { kind, word, head };
             sent.steps = sent.steps.max(packet.steps);
             if let Some((len, cargo)) = packet.cargo {
-                let (memory, token) = sink.claim(from, header, len).expect("simulated ranks send correct frames");
-                self.flights.push(Flight { memory, cargo, token, is_outgoing: false });
+                let token = sink.claim(from, header, len).expect("simulated ranks send correct frames");
+                self.flights.push(Flight { memory: None, cargo, token, is_outgoing: false });
                 continue;
             }
             let flow = match (is_lent && random.bool()).then(|| sink.room(from, header)).flatten() {

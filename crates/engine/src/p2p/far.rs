@@ -3,7 +3,7 @@
 //! Each write costs a system call, so all that is sent to a peer in one turn is gathered, and data is streamed from
 //! and to the program's own buffers. And frames come from a socket, so each is checked before it is acted on.
 
-use volley_transport::{Flow, Frame, Header, Malformed, Network, Pace, Peer, Sink, Span, Transport};
+use volley_transport::{Carriage, Flow, Frame, Header, Malformed, Network, Pace, Peer, Sink, Span, Transport};
 use zerocopy::FromBytes;
 
 use super::link::Outgoing;
@@ -82,9 +82,8 @@ impl Messaging {
         }
         let Messaging { network, protocol } = self;
         let slot = &mut protocol.requests[index];
-        let data = slot.source();
         while slot.moved < end {
-            let (offset, rest) = (slot.moved, end - slot.moved);
+            let (data, offset, rest) = (slot.source(), slot.moved, end - slot.moved);
             let sent = if let Some(start) = data.as_contiguous() {
                 // SAFETY: these bytes are part of the buffer of a send that has not ended.
                 network.lend(slot.peer, header, unsafe { std::slice::from_raw_parts(start.add(offset), rest) })
@@ -175,12 +174,21 @@ impl Sink for Protocol {
         Flow::Enough
     }
 
-    fn claim(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Result<(Span, u32), Malformed> {
+    fn claim(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Result<u32, Malformed> {
         self.far_received += Network::weight(len);
         self.claim_flight(peer, header, len)
     }
 
+    fn place(&mut self, token: u32, carriage: Carriage) -> Option<Span> {
+        self.place_flight(token, carriage)
+    }
+
     fn landed(&mut self, token: u32) {
         self.land_flight(token);
+    }
+
+    fn accessed(&mut self, peer: Peer, token: u64) {
+        self.events += 1;
+        self.one_sided.end_access(peer, token);
     }
 }

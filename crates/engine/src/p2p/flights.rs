@@ -3,6 +3,8 @@
 //! It takes the place of `STREAM` frames. A slot's `moved` counts the bytes when their flight begins, so an operation
 //! that is otherwise over ends only when its last flight has landed.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 use volley_datatype::Buffer;
 use volley_transport::{Carriage, Header, Malformed, Peer, Span};
@@ -12,7 +14,10 @@ use crate::request::{NO_SLOT, Stage};
 
 /// Enough for the next piece's handshake to overlap the transfer of another.
 const FLIGHTS_PER_SEND: u8 = 3;
+/// The poll that brings a message often ends the call before its receive. To wait for that saves a copy.
+const TURNS_FOR_A_RECEIVE: u8 = 4;
 
+#[derive(Default)]
 pub(super) struct Flight {
     /// `NO_SLOT` once the message has been withdrawn.
     slot: u32,
@@ -20,12 +25,19 @@ pub(super) struct Flight {
     len: usize,
     /// Has capacity if the data cannot go straight to a receive's buffer.
     detour: Vec<u8>,
+    turns_waited: u8,
 }
 
-/// `len` bytes of a buffer, if they lie in one piece that the transport can take.
-fn span_of(buffer: &Buffer, offset: usize, len: usize) -> Option<Span> {
-    let start = buffer.as_contiguous().filter(|_| offset + len <= buffer.len())?;
-    Some(Span::host(start.wrapping_add(offset), len))
+/// Some bytes of a buffer, if they lie in one piece that the transport can take.
+pub fn span_of(buffer: &Buffer, bytes: Range<usize>, carriage: Carriage) -> Option<Span> {
+    let (start, device) = match buffer.as_contiguous() {
+        Some(start) => (start, None),
+        None if carriage.takes_device_memory => {
+            volley_gpu::direct(buffer).map(|it| (it.address, Some(it.ordinal as u32)))?
+        }
+        None => return None,
+    };
+    (bytes.end <= buffer.len()).then(|| Span { start: start.wrapping_add(bytes.start), len: bytes.len(), device })
 }
 
 impl Messaging {
@@ -33,17 +45,24 @@ impl Messaging {
     pub(super) fn carry(&mut self, index: u32, header: Header<'_>, end: usize) -> Option<bool> {
         let Messaging { network, protocol } = self;
         let (carrier, slot) = (network.carrier()?, &mut protocol.requests[index]);
-        let Carriage { least, most, .. } = carrier.carriage(slot.peer)?;
+        let carriage @ Carriage { least, most, .. } = carrier.carriage(slot.peer)?;
         let (offset, len) = (slot.moved, (end - slot.moved).min(most));
         // A short copy lies in the slot itself, which moves when the table grows.
         let stays_put = slot.copy.is_empty() || slot.copy.spilled();
-        let bytes = span_of(&slot.source(), offset, len).filter(|_| len >= least && stays_put)?;
+        if len < least || !stays_put {
+            return None;
+        } else if slot.flights == FLIGHTS_PER_SEND {
+            return Some(false);
+        }
+        // `source` would prepare a device's buffer for frames, and for nothing else.
+        let data = if slot.copy.is_empty() { slot.buffer.clone() } else { slot.source() };
+        let bytes = span_of(&data, offset..offset + len, carriage)?;
         let token = protocol.flights.vacant_key() as u32;
         // SAFETY: the send does not end, and keeps its buffer, while it has a flight.
-        let has_begun = slot.flights < FLIGHTS_PER_SEND && unsafe { carrier.carry(slot.peer, header, bytes, token) };
+        let has_begun = unsafe { carrier.carry(slot.peer, header, bytes, token) };
         if has_begun {
             (slot.moved, slot.flights) = (offset + len, slot.flights + 1);
-            protocol.flights.insert(Flight { slot: index, offset, len, detour: Vec::new() });
+            protocol.flights.insert(Flight { slot: index, offset, len, ..Flight::default() });
             protocol.events += 1;
             network.count_sent(slot.peer, len);
         }
@@ -62,31 +81,35 @@ impl Messaging {
 }
 
 impl Protocol {
-    pub(super) fn claim_flight(
-        &mut self,
-        peer: Peer,
-        header: Header<'_>,
-        len: usize,
-    ) -> Result<(Span, u32), Malformed> {
+    pub(super) fn claim_flight(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Result<u32, Malformed> {
         let (index, _) = self.streamed(peer, header).filter(|(_, room)| (1..=*room).contains(&len)).ok_or(Malformed)?;
         let slot = &mut self.requests[index];
         slot.flights = slot.flights.checked_add(1).ok_or(Malformed)?;
-        let (offset, is_matched, mut detour) = (slot.moved, slot.stage == Stage::Receiving, Vec::new());
+        let offset = slot.moved;
         slot.moved += len;
-        if !is_matched && len < slot.eager {
+        if slot.stage != Stage::Receiving && len < slot.eager {
             // Frames that follow are appended.
             slot.copy.resize(slot.moved, 0);
         }
-        let place = span_of(&slot.buffer, offset, len).filter(|_| is_matched).unwrap_or_else(|| {
-            detour.reserve_exact(len);
-            Span::host(detour.as_mut_ptr(), len)
-        });
+        Ok(self.flights.insert(Flight { slot: index, offset, len, ..Flight::default() }) as u32)
+    }
+
+    pub(super) fn place_flight(&mut self, token: u32, carriage: Carriage) -> Option<Span> {
         self.events += 1;
-        Ok((place, self.flights.insert(Flight { slot: index, offset, len, detour }) as u32))
+        let Flight { slot, offset, len, detour, turns_waited } = &mut self.flights[token as usize];
+        let receive = self.requests.get(*slot).filter(|slot| slot.stage == Stage::Receiving);
+        if receive.is_none() && *turns_waited < TURNS_FOR_A_RECEIVE {
+            *turns_waited += 1;
+            return None;
+        }
+        receive.and_then(|slot| span_of(&slot.buffer, *offset..*offset + *len, carriage)).or_else(|| {
+            detour.reserve_exact(*len);
+            Some(Span::host(detour.as_mut_ptr(), *len))
+        })
     }
 
     pub(super) fn land_flight(&mut self, token: u32) {
-        let Flight { slot: index, offset, len, mut detour } = self.flights.remove(token as usize);
+        let Flight { slot: index, offset, len, mut detour, .. } = self.flights.remove(token as usize);
         self.events += 1;
         if index == NO_SLOT {
             return;

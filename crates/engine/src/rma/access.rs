@@ -174,7 +174,9 @@ impl Window {
         finish: Finish,
     ) -> Result<Option<Request>> {
         let by_message = || self.send(target, operation, section, finish).map(Some);
-        let Some(control) = &target.control else { return by_message() };
+        let Some(control) = &target.control else {
+            return self.access_remotely(target, operation, section, finish).map_or_else(by_message, |it| it.map(Some));
+        };
         if target.offer.is_some() && self.perform_on_device(target, control, operation, section) {
             return Ok(Some(Request::DONE));
         }
@@ -259,6 +261,13 @@ impl Window {
         true
     }
 
+    /// The operation's request, and its slot if it has one.
+    pub(super) fn open_request(&self, finish: Finish) -> Result<(Request, Option<u32>)> {
+        let Finish::ByRequest { owner } = finish else { return Ok((Request::DONE, None)) };
+        let request = self.engine().open_request(owner)?;
+        Ok((request, Some(self.engine().state.lock().messaging.requests.find(request)?)))
+    }
+
     fn send(&self, target: &Target, operation: Operation, section: Section, finish: Finish) -> Result<Request> {
         let (engine, mut layout) = (self.engine(), Vec::new());
         section.layout.inspect(|shape| shape.encode(&mut layout));
@@ -266,13 +275,7 @@ impl Window {
         if u32::try_from(layout_len).is_err() {
             return Err(Error::new(ErrorClass::Type, "the description of the target datatype takes over 4 GiB"));
         }
-        let (request, slot) = match finish {
-            Finish::WithEpoch => (Request::DONE, None),
-            Finish::ByRequest { owner } => {
-                let request = engine.open_request(owner)?;
-                (request, Some(engine.state.lock().messaging.requests.find(request)?))
-            }
-        };
+        let (request, slot) = self.open_request(finish)?;
         let number = self.order(target, |dispatcher, network| {
             dispatcher.send_operation(network, target.address, operation, (section, layout), slot)
         });

@@ -9,6 +9,7 @@ use super::device::exchange_offers;
 use super::exposure::{Backing, Exposure};
 use super::heap::{Block, Place, out_of_memory};
 use super::messages::Address;
+use super::rdma::Keys;
 use super::shared::Control;
 use super::window::{Flavor, Hosting, Part, Target, Window};
 use crate::coll::Collective;
@@ -45,7 +46,9 @@ struct Card {
     window: u32,
     /// 0 if the rank got no memory.
     is_ready: u16,
-    is_on_device: u16,
+    is_on_device: u8,
+    /// Whether its part is exposed to RDMA.
+    has_key: u8,
 }
 
 /// One block of rank 0's that holds all the parts of a shared window.
@@ -65,6 +68,20 @@ impl Window {
     /// # Safety
     /// The program's memory stays valid while the window lives.
     pub async unsafe fn create(comm: &Comm, storage: Storage, unit: usize) -> Result<Window> {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { Window::make(comm, storage, unit, true) }.await
+    }
+
+    /// The same for memory that RDMA must not pin, because it is sparse or partly read-only.
+    ///
+    /// # Safety
+    /// As for [`create`](Self::create).
+    pub async unsafe fn create_unpinned(comm: &Comm, storage: Storage, unit: usize) -> Result<Window> {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { Window::make(comm, storage, unit, false) }.await
+    }
+
+    async unsafe fn make(comm: &Comm, storage: Storage, unit: usize, may_pin: bool) -> Result<Window> {
         let (engine, rank, all) = (comm.engine(), comm.rank() as usize, comm.collective());
         let (flavor, size, alignment) = match storage {
             Storage::Program { size, .. } => (Flavor::Create, size, None),
@@ -89,13 +106,26 @@ impl Window {
             host(engine, backing, base, size, unit)
         });
 
-        let cards = all.allgather_value(prepared.as_ref().map_or(Card::new_zeroed(), |&(_, card)| card)).await?;
-        let (hosting, _) = prepared?;
+        let mut card = prepared.as_ref().map_or(Card::new_zeroed(), |&(_, card)| card);
+        let spans_nodes =
+            engine.watch.get().is_some() && comm.group().processes().any(|it| engine.seat_of(it).is_none());
+        let size_on_host = if card.is_on_device == 0 { card.size as usize } else { 0 };
+        // SAFETY: the keys are dropped before the hosting, on every path.
+        let exposed =
+            (may_pin && spans_nodes).then(|| unsafe { Keys::expose(engine, card.base as usize, size_on_host) });
+        let (mut keys, key) = exposed.unzip();
+        card.has_key = key.as_ref().is_some_and(|key| !key.is_empty()).into();
+
+        let cards = all.allgather_value(card).await?;
+        if let Some((keys, key)) = keys.as_mut().zip(key).filter(|_| cards.iter().any(|card| card.has_key != 0)) {
+            keys.exchange(all, &key).await?;
+        }
+        let hosting = &prepared.as_ref().map_err(Error::clone)?.0;
         if let Some(rank) = cards.iter().position(|card| card.is_ready == 0) {
             return Err(Error::new(ErrorClass::NoMem, format!("rank {rank} got no memory for its part of the window")));
         }
         let joint_part = |rank: u32| joint.as_ref().map(|joint| joint.start + joint.offsets[rank as usize]);
-        let target = |(rank, card)| reach(comm, &hosting, flavor, rank, card, joint_part(rank));
+        let target = |(rank, card)| reach(comm, hosting, flavor, rank, card, joint_part(rank));
         let mut targets: Box<[Target]> = (0..).zip(&cards).map(target).collect();
         if cards.iter().any(|card| card.is_on_device != 0) {
             let offers = exchange_offers(all, cards[rank].base as usize, size, engine.settings().cuda_ipc).await?;
@@ -117,7 +147,8 @@ impl Window {
             flavor,
             is_counted: true,
             comm,
-            hosting,
+            keys,
+            hosting: prepared?.0,
         })
     }
 }
@@ -137,6 +168,7 @@ fn host(engine: &Arc<Engine>, backing: Backing, base: usize, size: usize, unit: 
         window: number,
         is_ready: 1,
         is_on_device: is_on_device.into(),
+        has_key: 0,
     };
     (Hosting { engine: engine.clone(), number, backing }, card)
 }

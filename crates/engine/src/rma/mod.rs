@@ -7,7 +7,9 @@
 //!   *errand*, a message that the origin takes back if the target is not polling.
 //! - **Messages**, which work over any transport and are carried out by the target's progress loop.
 //!
-//! A window on a GPU has [its own](device) mapped route. All obey the one lock and the one gate in the target's control block, so they can be mixed freely.
+//! A window on a GPU has [its own](device) mapped route. All obey the one lock and the one gate
+//! in the target's control block, so they can be mixed freely.
+//! On a fast network, contiguous puts and gets, which need no gate, go by [`rdma`] in place of messages.
 
 mod access;
 mod create;
@@ -19,6 +21,7 @@ mod heap;
 mod locking;
 mod messages;
 mod operation;
+mod rdma;
 mod regions;
 mod shared;
 mod short_cut;

@@ -12,6 +12,7 @@ use volley_transport::shm::RemoteMemory;
 use super::epochs::Epochs;
 use super::exposure::{Attached, Backing};
 use super::messages::{Address, Dispatcher, Receipt};
+use super::rdma::{ACCESSING, Keys};
 use super::shared::Control;
 use crate::hangs::{Clue, Role};
 use crate::{BiasedLock, Comm, Engine, Error, ErrorClass, Group, Result};
@@ -77,6 +78,8 @@ pub struct Window {
     /// False for a window of the library's own.
     pub(crate) is_counted: bool,
     pub(super) comm: Arc<Comm>,
+    /// Before the hosting, whose memory it exposes.
+    pub(super) keys: Option<Keys>,
     pub(super) hosting: Hosting,
 }
 
@@ -187,9 +190,10 @@ impl Window {
         self.has_sent.store(true, Relaxed);
         let (number, is_stalled) = self.engine().with_dispatcher(|dispatcher, network| {
             let Receipt { number, holds_buffers } = send(dispatcher, network);
-            target.last_order.store(number, Relaxed);
+            let mark = |last: &AtomicU64| last.store(number | last.load(Relaxed) & ACCESSING, Relaxed);
+            mark(&target.last_order);
             if holds_buffers {
-                target.last_holder.store(number, Relaxed);
+                mark(&target.last_holder);
             }
             (number, dispatcher.has_work())
         });
@@ -236,13 +240,14 @@ impl Window {
         if number == 0 {
             return;
         }
+        let (peer, mut accesses_before) = (target.address.peer, (number & ACCESSING == 0).then_some(0));
         let is_answered = |dispatcher: &mut Dispatcher| {
-            let answered = dispatcher.answered(target.address.peer);
+            let (answered, accesses) = (dispatcher.answered(peer), dispatcher.accesses(peer));
             // The marks change only under the engine's lock, which is held here.
-            if answered >= last.load(Relaxed) {
+            if answered >= last.load(Relaxed) & !ACCESSING && accesses.is_empty() {
                 last.store(0, Release);
             }
-            answered >= number
+            accesses.start >= *accesses_before.get_or_insert(accesses.end) && answered >= number & !ACCESSING
         };
         self.hear_from(target, is_answered).await;
     }

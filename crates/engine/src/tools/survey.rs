@@ -1,8 +1,10 @@
 //! What `volley info` says about this machine: what was found on it, and how messages of each size would travel.
 
 use volley_params::Settings;
+use volley_transport::fabric::Library;
 use volley_transport::{Network, shm, tcp};
 
+use crate::fabric;
 use crate::p2p::Messaging;
 
 /// Gives a line for each thing that it finds, or says why there is none. It runs with no job and no engine.
@@ -12,6 +14,8 @@ type Probe = fn(&Settings) -> Result<Vec<String>, String>;
 const PROBES: &[(&str, Probe)] = &[
     // In the order of preference.
     ("shared memory", shared_memory),
+    ("UCX", |settings| fabric::probe(Library::Ucx, settings)),
+    ("libfabric", |settings| fabric::probe(Library::Ofi, settings)),
     ("tcp", tcp),
     ("cuda", cuda),
 ];

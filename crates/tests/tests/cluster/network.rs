@@ -44,3 +44,25 @@ fn the_benchmark_visits_each_host() {
     let expected = ["4 ranks on 3 hosts", "by shared memory", "by network", " n2 ", " n3 "];
     assert!(status == 0 && expected.iter().all(|text| stdout.contains(text)), "{stdout}{stderr}");
 }
+
+/// UCX would find the memory that the hosts of this cluster share.
+const FABRICS: [&str; 2] = ["--mca pml cm --mca mtl ofi", "--mca pml ucx -x UCX_TLS=tcp"];
+
+#[test]
+#[ignore = "needs the cluster"]
+fn libfabric_and_ucx_serve_between_hosts() {
+    for fabric in FABRICS {
+        // With Volley's own port shut, only the library can get through.
+        let cut = filter("n2", "tcp dport 7000-7009 drop; tcp sport 7000-7009 drop");
+        let job = traffic(&format!("{fabric} --mca tcp_port_min 7000 --mca tcp_port_range 10"));
+        assert_eq!(lines(&format!("{cut}; {job}; echo $?")), "0");
+    }
+}
+
+#[test]
+#[ignore = "needs the cluster"]
+fn a_peer_that_a_library_cannot_reach_is_named_with_its_host() {
+    let cut = filter("n2", "ip saddr 10.77.0.1 drop");
+    let job = format!("mpirun --mca tcp_timeout 1 {} -H n1,n2 $P", FABRICS[0]);
+    fails(&format!("{cut}; {job}"), 58, &["cannot connect to rank", " on n", "libfabric tcp"]);
+}

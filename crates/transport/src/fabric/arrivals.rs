@@ -5,10 +5,10 @@ use std::io::{self, ErrorKind};
 use zerocopy::FromBytes;
 
 use super::endpoint::{Event, Verb, Work};
-use super::line::{Job, Purpose, Sorter};
+use super::line::{Job, Purpose};
 use super::packet::{CARRIED, Label, NOTED, Notice, PARTING};
 use super::{Fabric, Route};
-use crate::tcp::{Loss, wire};
+use crate::tcp::Loss;
 use crate::{Frame, Header, MAX_KIND, Malformed, Peer, Sink};
 
 /// What a poll cannot act on while the library is calling.
@@ -24,37 +24,37 @@ pub enum News {
 impl Fabric {
     #[inline]
     pub(super) fn take_arrivals(&mut self, sink: &mut dyn Sink) {
-        let Fabric { endpoint, job, routes, sorters, takes, news, has_news, .. } = self;
+        let Fabric { endpoint, job, routes, sorters, claims, news, has_news, .. } = self;
         endpoint.poll(&mut |event| {
             *has_news = true;
             let (label, frames) = match event {
                 Event::Over(token, outcome) => return news.push(News::Over(token, outcome)),
                 Event::Fault(error) => return news.push(News::Fault(error)),
-                Event::Packet(bytes) => match Label::read_from_prefix(bytes) {
-                    Ok(it) if it.0.password == job.password && it.0.sender.get() < job.size => it,
+                Event::Packet(bytes) => match Label::read(bytes, job.password) {
+                    Some(it) if it.0.sender < job.size => it,
                     _ => return,
                 },
             };
-            let peer = Peer(label.sender.get());
+            let peer = Peer(label.sender);
             match routes.get_mut(peer.index()) {
                 Some(Route::Fabric(line)) => (line.is_proven, line.farewell.other_has_parted) = (true, false),
                 Some(Route::Lost) => return,
                 _ => news.push(News::Caller(peer)),
             }
             if sorters.len() <= peer.index() {
-                sorters.resize_with(peer.index() + 1, Sorter::default);
+                sorters.resize_with(peer.index() + 1, Default::default);
             }
             let mut deliver = |frame: Frame<'_>| {
                 match frame.header.kind {
                     ..=MAX_KIND => _ = sink.accept(peer, frame)?,
-                    CARRIED => takes.push_back((peer, claim(peer, frame.header, sink)?)),
+                    CARRIED => claims.push(Claim::new(peer, frame.header, sink)?),
                     kind @ (PARTING | NOTED) => news.push(News::Farewell(peer, kind)),
                     _ => return Err(Malformed),
                 }
                 Ok(())
             };
-            let open = |frames: &[u8]| wire::open_whole_frames(frames, &mut deliver);
-            if sorters[peer.index()].add(label.number.get(), frames, open).is_err() {
+            let (sorter, decoder) = &mut sorters[peer.index()];
+            if sorter.add(label.number, frames, |frames| decoder.feed(frames, &mut deliver)).is_err() {
                 news.push(News::Damage(peer));
             }
         });
@@ -63,6 +63,12 @@ impl Fabric {
             news.drain(..).for_each(|news| self.act_on(news));
             self.news = news;
         }
+        self.claims.retain(|&Claim { peer, tag, token }| {
+            let Some(memory) = sink.place(token, self.carriage) else { return true };
+            let work = Work { verb: Verb::Take(tag), memory };
+            self.takes.push_back((peer, Job { work, purpose: Purpose::Take(token) }));
+            false
+        });
         while let Some((peer, job)) = self.takes.pop_front() {
             let Some(address) = self.line(peer).map(|line| line.address) else { continue };
             if let Some(refused) = self.post(peer, address, job) {
@@ -101,10 +107,17 @@ impl Fabric {
     }
 }
 
-/// The receive for the data that a `CARRIED` frame announces.
-fn claim(peer: Peer, Header { word, head, .. }: Header<'_>, sink: &mut dyn Sink) -> Result<Job, Malformed> {
-    let Notice { tag, len, kind } = Notice::read_from_bytes(head).map_err(|_| Malformed)?;
-    let kind = u8::try_from(kind.get()).map_err(|_| Malformed)?;
-    let (memory, token) = sink.claim(peer, Header::bare(kind, word), len.get() as usize)?;
-    Ok(Job { work: Work { verb: Verb::Take(tag.get()), memory }, purpose: Purpose::Take(token) })
+/// Data that a `CARRIED` frame has announced, and that has no place yet.
+pub struct Claim {
+    peer: Peer,
+    tag: u64,
+    token: u32,
+}
+
+impl Claim {
+    fn new(peer: Peer, Header { word, head, .. }: Header<'_>, sink: &mut dyn Sink) -> Result<Self, Malformed> {
+        let Notice { tag, len, kind } = Notice::read_from_bytes(head).map_err(|_| Malformed)?;
+        let header = Header::bare(u8::try_from(kind.get()).map_err(|_| Malformed)?, word);
+        Ok(Claim { peer, tag: tag.get(), token: sink.claim(peer, header, len.get() as usize)? })
+    }
 }

@@ -5,21 +5,26 @@ use std::time::Instant;
 
 use zerocopy::IntoBytes;
 
-use super::endpoint::{Address, Posted, TAG_BITS, Verb, Work};
+use super::endpoint::{Address, Facts, Posted, TAG_BITS, Verb, Work};
 use super::line::{Job, Purpose};
-use super::packet::{CARRIED, Label, Notice, Packet};
+use super::packet::{CARRIED, LONGEST_CUT, Label, Notice, Packet};
 use super::{Fabric, Route};
 use crate::tcp::wire;
 use crate::{Carriage, Carrier, Header, Peer, Rdma, Span};
 
 /// So that no peer that stalls takes all packets, or fills the library's queue.
 const MOST_UNFINISHED: usize = 32;
-/// Below this, two copies cost less than the library's rendezvous.
-const LEAST_CARRIED: usize = 16 << 10;
 /// Bounds what is pinned, and what a receiver that cannot take the data in place must hold.
 const MOST_CARRIED: usize = 8 << 20;
 /// A tag is its sender's rank, and a count in these bits.
 const COUNT_BITS: u32 = TAG_BITS / 2;
+
+impl Facts {
+    pub(super) fn carriage(&self) -> Carriage {
+        let most = self.longest.min(MOST_CARRIED);
+        Carriage { least: self.packets.carried, most, takes_device_memory: self.takes_device_memory }
+    }
+}
 
 impl Job {
     fn sending(mut packet: Packet, purpose: fn(Packet) -> Purpose, must_leave: bool) -> Self {
@@ -33,7 +38,8 @@ impl Fabric {
     #[inline]
     pub(super) fn gather(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Option<&mut [u8]> {
         self.list(peer);
-        if self.line(peer)?.open.as_ref().is_some_and(|packet| !packet.has_room(header, len)) {
+        let sizes = self.pool.sizes;
+        if self.line(peer)?.open.as_ref().is_some_and(|packet| !packet.has_room(header, len, sizes)) {
             self.seal(peer);
         }
         if self.line(peer)?.open.is_none() {
@@ -45,7 +51,7 @@ impl Fabric {
     #[inline]
     fn begin_packet(&mut self, peer: Peer) -> Option<Packet> {
         let number = self.line(peer).filter(|line| line.unfinished < MOST_UNFINISHED)?.packets_sent;
-        let label = Label { password: self.job.password.into(), sender: self.job.rank.into(), number: number.into() };
+        let label = Label { sender: self.job.rank, number }.to_bytes(self.job.password);
         let packet = self.pool.take(self.endpoint.as_mut(), label).map_err(|error| self.lose(peer, error)).ok()??;
         if number == 0 {
             self.unproven.push((peer, Instant::now() + self.tcp.timeout()));
@@ -60,9 +66,16 @@ impl Fabric {
         let Some(line) = self.line(peer) else { return };
         // The first packets must show whether the peer can be reached.
         let must_leave = !line.is_proven;
-        if let Some(packet) = line.open.take() {
-            self.submit(peer, Job::sending(packet, Purpose::Packet, must_leave));
+        let Some(mut packet) = line.open.take() else { return };
+        let cut = self.pool.sizes.cut;
+        while packet.bytes.len() > cut
+            && packet.bytes.len() <= LONGEST_CUT
+            && let Some(mut rest) = self.begin_packet(peer)
+        {
+            rest.bytes.extend(packet.bytes.drain(cut..));
+            self.submit(peer, Job::sending(std::mem::replace(&mut packet, rest), Purpose::Packet, must_leave));
         }
+        self.submit(peer, Job::sending(packet, Purpose::Packet, must_leave));
     }
 
     #[inline]
@@ -167,11 +180,7 @@ impl Fabric {
 
 impl Carrier for Fabric {
     fn carriage(&mut self, peer: Peer) -> Option<Carriage> {
-        matches!(self.route(peer), Route::Fabric(_)).then(|| {
-            let facts = self.endpoint.facts();
-            let most = facts.longest.min(MOST_CARRIED);
-            Carriage { least: LEAST_CARRIED, most, takes_device_memory: facts.takes_device_memory }
-        })
+        matches!(self.route(peer), Route::Fabric(_)).then_some(self.carriage)
     }
 
     unsafe fn carry(&mut self, peer: Peer, Header { kind, word, .. }: Header<'_>, bytes: Span, token: u32) -> bool {

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 
+use super::packet::Sizes;
 use crate::{Access, Region, Remote, Span};
 
 /// What a library should open.
@@ -15,7 +16,7 @@ pub struct Wishes {
     /// Whether some peers are on this host, and whether some are on others.
     pub reaches_own_host: bool,
     pub reaches_other_hosts: bool,
-    /// Whether the program may pass memory of a CUDA device.
+    /// Whether to hand the library memory of CUDA devices, if it takes that.
     pub device_memory: bool,
     pub ranks: usize,
     /// Spreads a host's ranks over its network cards.
@@ -23,14 +24,17 @@ pub struct Wishes {
 }
 
 /// What a library has opened.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Facts {
     /// Two endpoints can talk if this is the same. It is shown to users too.
     pub network: String,
+    /// The version and the devices, for people.
+    pub summary: String,
     /// What peers [`connect`](Endpoint::connect) to.
     pub name: Vec<u8>,
     /// The most bytes in one piece of work.
     pub longest: usize,
+    pub packets: Sizes,
     /// Whether the network card, and not the library's polling, serves reads and writes.
     pub is_hardware: bool,
     pub takes_device_memory: bool,

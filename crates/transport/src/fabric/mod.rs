@@ -32,7 +32,7 @@ use slab::Slab;
 use vigil::Nap;
 
 use crate::tcp::{Loss, Tcp, wire};
-use crate::{Carrier, Header, Peer, Sink, Transport};
+use crate::{Carriage, Carrier, Header, Peer, Sink, Transport};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Library {
@@ -108,11 +108,13 @@ pub struct Fabric {
     endpoint: Box<dyn Endpoint>,
     tcp: Tcp,
     job: Membership,
+    carriage: Carriage,
     routes: Vec<Route>,
-    sorters: Vec<Sorter>,
+    sorters: Vec<(Sorter, wire::Decoder)>,
     pool: Pool,
     /// The work that the library has taken, by its token.
     begun: Slab<(Peer, Job)>,
+    claims: Vec<arrivals::Claim>,
     /// Receives that it has had no room for. They must not wait behind sends, which may wait for the peer's.
     takes: VecDeque<(Peer, Job)>,
     /// Work whose end the sink has yet to be told of.
@@ -136,13 +138,15 @@ impl Fabric {
     pub fn new(Port(endpoint): Port, tcp: Tcp, job: Membership) -> io::Result<Self> {
         let mut fabric = Fabric {
             nap: Nap::new(endpoint.as_ref())?,
+            carriage: endpoint.facts().carriage(),
+            pool: Pool::new(endpoint.facts().packets),
             endpoint,
             tcp,
             job,
             routes: Vec::new(),
             sorters: Vec::new(),
-            pool: Pool::default(),
             begun: Slab::new(),
+            claims: Vec::new(),
             takes: VecDeque::new(),
             ended: Vec::new(),
             news: Vec::new(),

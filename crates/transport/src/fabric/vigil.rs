@@ -52,14 +52,15 @@ impl Fabric {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.begun.is_empty() && self.listed.is_empty() && self.takes.is_empty() && self.ended.is_empty()
+        [self.begun.len(), self.listed.len(), self.claims.len(), self.takes.len(), self.ended.len()] == [0; 5]
     }
 
     /// Whether no work that `counts` is left, but for peers that are gone.
     pub(super) fn is_done_with(&self, counts: impl Fn(&Job) -> bool) -> bool {
         let line = |peer: &Peer| if let Route::Fabric(line) = &self.routes[peer.index()] { Some(line) } else { None };
         let mut begun = self.begun.iter().map(|(_, it)| it).chain(&self.takes).chain(&self.ended);
-        !begun.any(|(peer, job)| counts(job) && line(peer).is_some())
+        self.claims.is_empty()
+            && !begun.any(|(peer, job)| counts(job) && line(peer).is_some())
             && !self.listed.iter().filter_map(line).any(|line| line.open.is_some() || line.waiting.iter().any(&counts))
     }
 

@@ -108,17 +108,6 @@ impl Decoder {
     }
 }
 
-/// Delivers the frames of which `bytes` consist. None may be cut short, or be a run.
-pub fn open_whole_frames(mut bytes: &[u8], deliver: &mut Deliver<'_>) -> Result<(), Malformed> {
-    while !bytes.is_empty() {
-        let frame = bytes.split_off(..span(bytes)?).ok_or(Malformed)?;
-        if open(frame, deliver)?.left > 0 {
-            return Err(Malformed);
-        }
-    }
-    Ok(())
-}
-
 /// The length of the frame that `bytes` begin, as far as they tell.
 fn span(bytes: &[u8]) -> Result<usize, Malformed> {
     Prefix::read_from_prefix(bytes).map_or(Ok(PREFIX), |(prefix, _)| prefix.span())

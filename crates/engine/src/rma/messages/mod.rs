@@ -4,6 +4,7 @@
 //! both sides number them by counting, and a flush is a wait for a number. Only a lock's grant comes out of turn.
 //! The progress loop calls in here when a frame arrives or something waits to leave, so idle windows cost it nothing.
 
+mod accesses;
 mod origin;
 mod outbox;
 mod target;
@@ -43,6 +44,7 @@ struct Line {
     answered: u64,
     /// The length of the encoded layouts in the awaited orders.
     layout_bytes: usize,
+    accesses: accesses::Accesses,
     /// How many of the peer's orders have begun to arrive, and the last one until all of it has.
     heard: u64,
     arriving: Option<Box<target::Arrival>>,

@@ -14,7 +14,6 @@ use sys::*;
 
 use super::endpoint::{Address, Endpoint, Event, Facts, Posted, Verb, Work};
 use super::foreign::{blank, string, with_lock_limit};
-use super::packet::PACKET;
 use crate::{Access, Region, Remote, Span};
 
 /// How many packets can arrive between two polls before the provider must keep them.
@@ -74,6 +73,7 @@ pub struct Ofi {
     can_read_and_write: bool,
     longest_injected: usize,
     last_key: u64,
+    inbox_len: usize,
     inboxes: Vec<u8>,
     contexts: Vec<*mut Context>,
     spare: Vec<*mut Context>,
@@ -104,7 +104,7 @@ impl Ofi {
     ) -> io::Result<Self> {
         // SAFETY: the caller got `info` from the library.
         let (sending, receiving, domain) = unsafe { (&*info.tx_attr, &*info.rx_attr, &*info.domain_attr) };
-        let count = INBOXES.min(receiving.size / 2).max(1);
+        let (count, inbox_len) = (INBOXES.min(receiving.size / 2).max(1), facts.packets.longest());
         let mut ofi = Ofi {
             objects,
             api,
@@ -114,15 +114,16 @@ impl Ofi {
             can_read_and_write: info.caps & FI_RMA != 0,
             longest_injected: sending.inject_size,
             last_key: 0,
-            inboxes: vec![0; count * PACKET],
+            inbox_len,
+            inboxes: vec![0; count * inbox_len],
             contexts: Vec::new(),
             spare: Vec::new(),
             unposted: Vec::new(),
         };
         let start = ofi.inboxes.as_mut_ptr();
-        let region = ofi.register_if_needed(Span::host(start, count * PACKET), FI_RECV)?;
+        let region = ofi.register_if_needed(Span::host(start, count * inbox_len), FI_RECV)?;
         for index in 0..count {
-            let context = ofi.context(0, start.wrapping_add(index * PACKET), region);
+            let context = ofi.context(0, start.wrapping_add(index * inbox_len), region);
             ofi.unposted.push(context);
         }
         ofi.post_inboxes()?;
@@ -194,7 +195,7 @@ impl Ofi {
             // SAFETY: the inbox and its context are the provider's until it reports them.
             let status = unsafe {
                 let (inbox, descriptor) = ((*context).inbox, descriptor_of((*context).region));
-                ((*(*endpoint).msg).recv)(endpoint, inbox, PACKET, descriptor, FI_ADDR_UNSPEC, context.cast())
+                ((*(*endpoint).msg).recv)(endpoint, inbox, self.inbox_len, descriptor, FI_ADDR_UNSPEC, context.cast())
             };
             if self.posted("fi_recv", status, Posted::Begun)? == Posted::Refused {
                 break;
@@ -361,7 +362,7 @@ impl Endpoint for Ofi {
                 if (*context).inbox.is_null() {
                     report(Event::Over(self.retire(context), Ok(())));
                 } else {
-                    report(Event::Packet(std::slice::from_raw_parts((*context).inbox, len.min(PACKET))));
+                    report(Event::Packet(std::slice::from_raw_parts((*context).inbox, len.min(self.inbox_len))));
                     self.unposted.push(context);
                 }
             }

@@ -8,13 +8,17 @@ use super::sys::*;
 use super::{Objects, Ofi};
 use crate::fabric::endpoint::{Facts, Wishes};
 use crate::fabric::foreign::{blank, string, with_lock_limit};
-use crate::fabric::packet::PACKET;
+use crate::fabric::packet::Sizes;
 
 /// The first version of the interface that knows device memory, and the one that the declarations follow.
 const OLDEST: u32 = 1 << 16 | 9;
 const NEWEST: u32 = 1 << 16 | 17;
 /// Providers that need no RDMA hardware. `psm3` may run over sockets.
 const SOFTWARE: [&str; 8] = ["tcp", "net", "udp", "sockets", "shm", "sm2", "lnx", "psm3"];
+/// A provider that injects this much has a far slower protocol for anything longer.
+const LEAST_CUT: usize = 4096;
+/// By default, the most that `ofi_rxm` sends in one piece.
+const RXM_BUFFER: usize = 16 << 10;
 const LONGEST_NAME: usize = 1024;
 
 impl Functions {
@@ -78,7 +82,7 @@ fn offers(api: &Functions, wishes: &Wishes, extras: u64) -> io::Result<Vec<Offer
         }
         while let Some(info) = list.as_ref() {
             let (provider, fabric) = (string((*info.fabric_attr).prov_name), string((*info.fabric_attr).name));
-            if (*info.ep_attr).max_msg_size >= PACKET {
+            if (*info.ep_attr).max_msg_size >= Sizes::FOR_SOCKETS.longest() {
                 let domain = string((*info.domain_attr).name);
                 offers.push(Offer { info: list, provider, fabric, domain, format: info.addr_format });
             }
@@ -128,10 +132,10 @@ pub fn open(wishes: &Wishes) -> io::Result<Ofi> {
     let explain =
         |error: io::Error| io::Error::new(error.kind(), format!("{} on {}: {error}", offer.provider, offer.domain));
     // SAFETY: the library has filled in the offer.
-    unsafe { open_offer(api, &offer, wishes.ranks) }.map_err(explain)
+    unsafe { open_offer(api, &offer, wishes) }.map_err(explain)
 }
 
-unsafe fn open_offer(api: Functions, offer: &Offer, ranks: usize) -> io::Result<Ofi> {
+unsafe fn open_offer(api: Functions, offer: &Offer, wishes: &Wishes) -> io::Result<Ofi> {
     // SAFETY: each call gets objects that earlier ones have opened, and attributes of the declared layout.
     unsafe {
         let (mut it, info): (Objects, _) = (blank(), &*offer.info);
@@ -149,7 +153,7 @@ unsafe fn open_offer(api: Functions, offer: &Offer, ranks: usize) -> io::Result<
             it.queue = null_mut();
             api.check("opening a completion queue", open_queue(FI_WAIT_NONE, &raw mut it.queue))?;
         }
-        let mut attributes = fi_av_attr { r#type: FI_AV_TABLE, count: ranks, ..blank() };
+        let mut attributes = fi_av_attr { r#type: FI_AV_TABLE, count: wishes.ranks, ..blank() };
         api.check("fi_av_open", (domain.av_open)(it.domain, &mut attributes, &mut it.addresses, null_mut()))?;
 
         api.check("opening an endpoint", (domain.endpoint)(it.domain, offer.info, &mut it.endpoint, null_mut()))?;
@@ -165,12 +169,20 @@ unsafe fn open_offer(api: Functions, offer: &Offer, ranks: usize) -> io::Result<
         if can_wait {
             ((*(*it.queue).fid.ops).control)(it.queue.cast(), FI_GETWAIT, (&raw mut descriptor).cast());
         }
+        let version = (api.fi_version)();
         let facts = Facts {
             network: format!("libfabric {} (address format {})", offer.provider, offer.format),
+            summary: format!("{} on {} (version {}.{})", offer.provider, offer.domain, version >> 16, version & 0xFFFF),
             name,
             longest: (*info.ep_attr).max_msg_size,
+            packets: match (*info.tx_attr).inject_size {
+                _ if offer.is("ofi_rxm") => Sizes { cut: RXM_BUFFER, ..Sizes::USUAL },
+                _ if offer.is("tcp") || offer.is("net") => Sizes::FOR_SOCKETS,
+                cut @ LEAST_CUT.. => Sizes { cut, ..Sizes::USUAL },
+                _ => Sizes::USUAL,
+            },
             is_hardware: offer.is_hardware(),
-            takes_device_memory: info.caps & FI_HMEM != 0,
+            takes_device_memory: wishes.device_memory && info.caps & FI_HMEM != 0,
         };
         Ofi::new(api, it, info, facts, (descriptor >= 0).then_some(descriptor))
     }

@@ -7,11 +7,14 @@ use super::sys::*;
 use super::{Mailbox, PACKETS, Ucx, on_packet};
 use crate::fabric::endpoint::{Facts, Wishes};
 use crate::fabric::foreign::{blank, string, with_lock_limit};
+use crate::fabric::packet::Sizes;
 
 /// The first version with the calls that are used.
 const VERSION: (u32, u32) = (1, 10);
 /// How the names of UCX's transports for network cards start.
 const HARDWARE: [&str; 5] = ["rc_", "dc_", "ud_", "srd", "ugni"];
+/// Without a card to do the copying, a rendezvous pays only from here.
+const CARRIED_IN_SOFTWARE: usize = 48 << 10;
 
 impl Functions {
     pub(super) fn check(&self, call: &str, status: Status) -> io::Result<()> {
@@ -42,12 +45,21 @@ impl Ucx {
             text
         };
         let resources = text.lines().filter(|line| line.contains("resource"));
-        resources.filter_map(|line| Some(line.split_whitespace().last()?.split_once('/')?.0.into())).collect()
+        resources.filter_map(|line| Some(line.split_whitespace().last()?.into())).collect()
     }
 }
 
 pub fn open(wishes: &Wishes) -> io::Result<Ucx> {
-    let (api, facts) = (Functions::load()?, Facts { network: "UCX".into(), longest: usize::MAX, ..Facts::default() });
+    let api = Functions::load()?;
+    let facts = Facts {
+        network: "UCX".into(),
+        summary: String::new(),
+        name: Vec::new(),
+        longest: usize::MAX,
+        packets: Sizes::USUAL,
+        is_hardware: false,
+        takes_device_memory: false,
+    };
     let mailbox: &Mailbox = Box::leak(Box::default());
     let mut ucx =
         Ucx { api, facts, context: null_mut(), worker: null_mut(), descriptor: -1, mailbox, spare: null_mut() };
@@ -61,17 +73,20 @@ pub fn open(wishes: &Wishes) -> io::Result<Ucx> {
         };
         let status = (ucx.api.ucp_init_version)(VERSION.0, VERSION.1, &parameters, null_mut(), &mut ucx.context);
         ucx.api.check("ucp_init", status)?;
-        let mut transports = ucx.transports();
+        let (transports, version) = (ucx.transports(), string((ucx.api.ucp_get_version_string)()));
+        ucx.facts.summary = format!("{} (version {version})", transports.join(", "));
         ucx.facts.is_hardware = transports.iter().any(|name| HARDWARE.iter().any(|start| name.starts_with(start)));
-        if wishes.needs_hardware && !ucx.facts.is_hardware {
-            transports.dedup();
-            let cause = format!("it finds no device for RDMA hardware; it offers {}", transports.join(", "));
-            return Err(io::Error::new(ErrorKind::Unsupported, cause));
+        if !ucx.facts.is_hardware {
+            ucx.facts.packets.carried = CARRIED_IN_SOFTWARE;
+            if wishes.needs_hardware {
+                let cause = format!("it finds no device for RDMA hardware; it offers {}", ucx.facts.summary);
+                return Err(io::Error::new(ErrorKind::Unsupported, cause));
+            }
         }
         let Ucx { api, facts, context, worker, descriptor, .. } = &mut ucx;
         let mut attributes = ucp_context_attr { field_mask: UCP_ATTR_FIELD_MEMORY_TYPES, ..blank() };
         api.check("ucp_context_query", (api.ucp_context_query)(*context, &mut attributes))?;
-        facts.takes_device_memory = attributes.memory_types & 1 << UCS_MEMORY_TYPE_CUDA != 0;
+        facts.takes_device_memory = wishes.device_memory && attributes.memory_types & 1 << UCS_MEMORY_TYPE_CUDA != 0;
 
         let (field_mask, thread_mode) = (UCP_WORKER_PARAM_FIELD_THREAD_MODE, UCS_THREAD_MODE_SERIALIZED);
         let parameters = ucp_worker_params { field_mask, thread_mode, ..blank() };

@@ -72,7 +72,7 @@ declare! {
     }
     struct ucp_request_param as "ucp_request_param_t" {
         op_attr_mask: u32, flags: u32, _request: Unused, cb: *const (), _datatype: u64, user_data: Any, _reply: Unused,
-        memory_type: c_int, _later: [Unused; 4],
+        memory_type: c_int, _later: [Unused; 12],
     }
 }
 
@@ -92,6 +92,7 @@ pub const ALLOCATED: [(&str, usize); 9] = [
 functions! {
     "libucp.so.0";
     fn ucs_status_string(Status) -> *const c_char;
+    fn ucp_get_version_string() -> *const c_char;
     fn ucp_init_version(c_uint, c_uint, *const ucp_params, Handle, *mut Handle) -> Status;
     fn ucp_context_query(Handle, *mut ucp_context_attr) -> Status;
     fn ucp_context_print_info(Handle, *mut libc::FILE);
