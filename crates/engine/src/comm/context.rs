@@ -1,8 +1,9 @@
 //! Context ids, which keep the traffic of communicators apart.
 //!
 //! Where the members share no parent, one of them numbers the id and tells the others. A child of a communicator
-//! needs no message at all: its id is a hash of the parent's id and of the child's place among its siblings. Such
-//! ids have 125 bits, so even among 10^12 of them the chance that any two are equal is about 10^-14.
+//! needs no message at all: its id is a hash of the parent's id, the child's place among its siblings, and its
+//! members. Such ids have 125 bits, so even among 10^12 of them the chance that any two are equal is
+//! about 10^-14.
 
 use std::hash::Hash;
 

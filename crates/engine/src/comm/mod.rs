@@ -57,19 +57,26 @@ struct Litter<'a> {
 }
 
 impl Litter<'_> {
-    /// The child of `group`, if this process is a member. The groups of a litter are disjoint.
+    /// The child of `group`, if this process is a member.
+    ///
+    /// The context stands for the groups too. Ranks that number the members differently must never meet: each would
+    /// take what one peer says of its memory to be true of another.
     fn child(self, group: Group, remote: Option<Group>, topology: Option<Arc<Topology>>) -> Option<Arc<Comm>> {
         let engine = self.parent.engine();
         let rank = group.rank_of(engine.process())?;
-        let leader = group.process(0).min(remote.as_ref().unwrap_or(&group).process(0));
-        let context = self.parent.context.derive((self.number, leader));
+        let groups = match &remote {
+            Some(remote) if remote.process(0) < group.process(0) => (remote, Some(&group)),
+            _ => (&group, remote.as_ref()),
+        };
+        let context = self.parent.context.derive((self.number, groups));
         Some(Comm::assemble(engine.clone(), context, group, rank, remote, topology))
     }
 
-    /// The only child, which has all of the parent's members.
+    /// The only child, which has all of the parent's members. The parent's context already stands for those.
     fn twin(self, topology: Option<Arc<Topology>>) -> Arc<Comm> {
         let parent = self.parent;
-        self.child(parent.group.clone(), parent.remote_group().cloned(), topology).expect("this process is a member")
+        let (context, remote) = (parent.context.derive(self.number), parent.remote_group().cloned());
+        Comm::assemble(parent.engine().clone(), context, parent.group.clone(), parent.rank, remote, topology)
     }
 }
 

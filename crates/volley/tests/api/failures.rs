@@ -64,6 +64,14 @@ fn a_deadlock_fails_the_test(world: &mut Comm) -> Result<()> {
     world.recv(&mut 0, 1 - world.rank(), 0).map(drop)
 }
 
+/// In a window, rank 0 would use the addresses of each of the others in the memory of the third.
+#[volley::test(ranks = 3)]
+#[should_panic(expected = "deadlock: no rank can go on")]
+fn ranks_that_number_a_group_differently_never_meet(world: &mut Comm) -> Result<()> {
+    let group = world.group().include(if world.rank() == 0 { [0, 1, 2] } else { [0, 2, 1] })?;
+    Window::new(&mut world.create(&group)?.unwrap(), 1, 0).map(drop)
+}
+
 /// The only test here that runs MPI in the harness's own process.
 #[test]
 fn objects_that_outlive_mpi_give_errors() {
