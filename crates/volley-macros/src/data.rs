@@ -1,7 +1,7 @@
 //! `#[derive(Data)]`.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Attribute, Data, DataEnum, DeriveInput, Error, Fields, Meta, Result, Token, parse_quote};
 
@@ -49,7 +49,7 @@ fn enumeration(data: &DataEnum, item: &DeriveInput) -> Result<TokenStream> {
     }
     let names: Vec<_> = data.variants.iter().map(|variant| &variant.ident).collect();
     let (Some(first), Some(integer)) = (names.first(), representation(&item.attrs)?) else {
-        let message = "an enum that is sent needs a variant, and an integer type such as `#[repr(u8)]`";
+        let message = "an enum that is sent needs a variant, and just one integer type such as `#[repr(u8)]`";
         return Err(Error::new(item.ident.span(), message));
     };
     let integer = quote!(::core::primitive::#integer);
@@ -64,12 +64,13 @@ fn enumeration(data: &DataEnum, item: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
+/// The integer, if no other hint competes with it. A lint against two can be switched off, and then the last one wins.
 fn representation(attributes: &[Attribute]) -> Result<Option<Ident>> {
+    let mut hints = Vec::new();
     for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("repr")) {
-        let hints = attribute.parse_args_with(syn::punctuated::Punctuated::<Meta, Token![,]>::parse_terminated)?;
-        if let Some(hint) = hints.iter().find(|hint| INTEGERS.iter().any(|name| hint.path().is_ident(name))) {
-            return syn::parse2(hint.to_token_stream()).map(Some);
-        }
+        hints.extend(attribute.parse_args_with(syn::punctuated::Punctuated::<Meta, Token![,]>::parse_terminated)?);
     }
-    Ok(None)
+    hints.retain(|hint| !hint.path().is_ident("align"));
+    let [only] = &hints[..] else { return Ok(None) };
+    Ok(only.path().get_ident().filter(|name| INTEGERS.iter().any(|integer| name == integer)).cloned())
 }

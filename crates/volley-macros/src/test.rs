@@ -15,8 +15,12 @@ pub fn expand(arguments: TokenStream, mut function: ItemFn) -> Result<TokenStrea
         Ok(())
     });
     options.parse2(arguments)?;
-    if !matches!(ranks, Expr::Array(_)) {
-        ranks = parse_quote!([#ranks]);
+    match &ranks {
+        Expr::Array(list) if list.elems.is_empty() => {
+            return Err(Error::new_spanned(list, "the test would never run; expected at least one number of ranks"));
+        }
+        Expr::Array(_) => {}
+        _ => ranks = parse_quote!([#ranks]),
     }
     if function.sig.inputs.len() != 1 || function.sig.asyncness.is_some() {
         return Err(Error::new_spanned(

@@ -34,7 +34,7 @@ pub unsafe trait Data: Copy + Send + Sync + 'static {
 }
 
 /// Where a type keeps its data.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Description {
     size: usize,
     /// The bytes that travel.
@@ -46,7 +46,7 @@ pub struct Description {
     parts: Parts,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 enum Parts {
     Scalar(Predefined),
     Array(&'static Description, usize),

@@ -97,6 +97,15 @@
 //! enum Side { Left, Right }
 //! ```
 //!
+//! Nor those that claim two layouts:
+//!
+//! ```compile_fail
+//! #![allow(conflicting_repr_hints)]
+//! #[derive(Clone, Copy, volley::Data)]
+//! #[repr(u64, u8)]
+//! enum Side { Left, Right }
+//! ```
+//!
 //! No arithmetic that could make an invalid value:
 //!
 //! ```compile_fail,E0277

@@ -158,7 +158,7 @@ fn synchronize(call: &'static str, step: impl Future<Output = volley_engine::Res
 /// The exchange also keeps out ranks in C, which may ignore epochs.
 fn require_agreement<T: Data>(comm: &volley_engine::Comm, child: &volley_engine::Comm) -> Result<()> {
     let mut hasher = SipHasher13::new();
-    (type_name::<T>(), size_of::<T>(), T::DESCRIPTION.packed, child.context()).hash(&mut hasher);
+    (type_name::<T>(), T::DESCRIPTION, child.context()).hash(&mut hasher);
     let all = engine().block_on(comm.collective().allgather_value(hasher.finish()))?;
     all.iter().position(|&theirs| theirs != hasher.finish()).map_or(Ok(()), |rank| {
         let cause = format!("this rank makes a window of `{}`, and rank {rank} does not", type_name::<T>());

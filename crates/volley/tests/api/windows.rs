@@ -63,6 +63,19 @@ fn misuse_is_an_error(world: &mut Comm) -> Result<()> {
     let made =
         if world.rank() == 0 { Window::new(world, 1, 7u8).map(drop) } else { Window::new(world, 1, true).map(drop) };
     assert_eq!(class(made), ErrorClass::Type);
+    // Types of one name and size, of which each has data where the other has padding.
+    let made = if world.rank() == 0 {
+        #[derive(Clone, Copy, volley::Data)]
+        #[repr(C)]
+        struct Pair(u8, u32);
+        Window::new(world, 1, Pair(0, 0)).map(drop)
+    } else {
+        #[derive(Clone, Copy, volley::Data)]
+        #[repr(C)]
+        struct Pair(u32, u8);
+        Window::new(world, 1, Pair(0, 0)).map(drop)
+    };
+    assert_eq!(class(made), ErrorClass::Type);
     assert_eq!(class(Window::new(world, usize::MAX, 0u32)), ErrorClass::NoMem);
     let mut window = Window::new(world, world.rank(), 0u32)?;
     assert_eq!(class(window.lock(1, |epoch| epoch.put(&[0; 2], 1, 0))), ErrorClass::RmaRange);
