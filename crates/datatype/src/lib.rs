@@ -14,7 +14,7 @@ mod predefined;
 mod reduce;
 
 pub use buffer::Buffer;
-pub use copy::{copy_bytes, overwrite_lines};
+pub use copy::{copy_bytes, copy_flag_or_bytes, overwrite_lines};
 pub use datatype::{
     Constructor, Datatype, DistributedDimension, Distribution, FortranKind, Lengths, MAX_NESTING, Order,
     SubarrayDimension, TypeClass, Unit,

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::sync::atomic::Ordering::Release;
 use std::sync::atomic::fence;
 
-use volley_datatype::{Buffer, Datatype, Predefined, copy_bytes};
+use volley_datatype::{Buffer, Datatype, Predefined, copy_flag_or_bytes};
 use volley_engine::Result;
 use volley_engine::rma::{Finish, Reach, Remote};
 
@@ -27,22 +27,6 @@ impl Spot<'_> {
         match usage {
             Use::Write => self.window.put(local, remote, Finish::WithEpoch).map(drop),
             Use::Read => self.window.get(local, remote, Finish::WithEpoch).map(drop),
-        }
-    }
-}
-
-/// A word takes one load and one store. Programs use it as a flag, and a second store could undo the target's reset.
-///
-/// # Safety
-/// As for [`std::ptr::copy`].
-#[inline(always)]
-pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match len {
-            8 => to.copy_from(from, 8),
-            4 => to.copy_from(from, 4),
-            _ => copy_bytes(from, to, len),
         }
     }
 }
@@ -99,7 +83,7 @@ impl Pe {
         };
         let (from, to) = if usage == Use::Write { (local, theirs) } else { (theirs, local) };
         // SAFETY: the spot is mapped, and the caller vouches for `local`.
-        unsafe { copy(from, to, len) };
+        unsafe { copy_flag_or_bytes(from, to, len) };
         self.note_copy(spot, usage, len);
         Ok(None)
     }

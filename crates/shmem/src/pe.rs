@@ -208,6 +208,13 @@ extern "C" fn volley_shmem_thread_level(call: &'static Call) -> c_int {
     started(call).thread_level
 }
 
+/// Whether a PE exists and runs this executable, so that all symmetric memory can be reached on it.
+#[unsafe(no_mangle)]
+extern "C" fn volley_shmem_is_twin(call: &'static Call, pe: c_int) -> bool {
+    let me = started(call);
+    (pe as usize) < me.peers.len() && me.image.is_shared_with(pe as u32)
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn volley_shmem_is_accessible(call: &'static Call, address: *const u8, pe: c_int) -> bool {
     call.run(|me| Ok(me.probe(address, pe).is_some()))

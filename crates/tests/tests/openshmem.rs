@@ -40,8 +40,10 @@ fn global_variables_are_symmetric_at_fixed_addresses_but_not_between_programs() 
     let fixed =
         build("oshcc", &["-no-pie", "-fno-pie", "-Wno-unused", "-Wno-unused-parameter", source], folder.join("fixed"));
     assert_eq!(succeed(oshrun(&fixed).arg("MS+sm")), "1\n1\n");
-    let output =
-        finish(oshrun(&fixed).args(["MS+sm", ":", "-n", "1"]).arg(compile(prefix(), source, &folder)).arg("MS+sm"));
+    let other = compile(prefix(), source, &folder);
+    let both = |steps| finish(oshrun(&fixed).args([steps, ":", "-n", "1"]).arg(&other).arg(steps));
+    assert_eq!(printed(&both("Sas")), "1\n1\n1\n");
+    let output = both("MS+sm");
     assert!(!output.status.success() && printed(&output).contains("PE 0 runs another executable"), "{output:?}");
 }
 

@@ -45,6 +45,25 @@ pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
+/// Like [`copy_bytes`], but a word takes one store. Programs wait for a word as a flag and then reset it, which a
+/// second store could undo.
+///
+/// # Safety
+/// As for [`std::ptr::copy`].
+#[inline(always)]
+pub unsafe fn copy_flag_or_bytes(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller gives the same promise.
+    unsafe {
+        match len {
+            8 => to.copy_from(from, 8),
+            4 => to.copy_from(from, 4),
+            2 => to.copy_from(from, 2),
+            1 => to.copy_from(from, 1),
+            _ => copy_bytes(from, to, len),
+        }
+    }
+}
+
 /// Copies `len` bytes to memory that is in another core's cache.
 ///
 /// An ordinary store first fetches its cache line from that core. A long string move knows that it overwrites whole

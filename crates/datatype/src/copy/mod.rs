@@ -7,7 +7,7 @@ pub(crate) mod shared;
 #[cfg(target_arch = "x86_64")]
 mod windows;
 
-pub use bytes::{copy_bytes, overwrite_lines};
+pub use bytes::{copy_bytes, copy_flag_or_bytes, overwrite_lines};
 
 use crate::layout::{Layout, Piece, Places, Run, Visitor, walk_each};
 

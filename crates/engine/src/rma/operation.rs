@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use volley_datatype::{Buffer, Layout};
+use volley_datatype::{Buffer, Layout, copy_flag_or_bytes};
 
 use super::shared::Control;
 use super::update::Update;
@@ -49,6 +49,14 @@ impl Operation<'_> {
     #[inline(always)]
     pub fn apply(self, control: &Control, target: &Buffer, at: usize, len: usize) {
         match self.action {
+            Action::Put
+                if len <= size_of::<u64>()
+                    && let Some((from, to)) = self.operands.as_contiguous().zip(target.as_contiguous()) =>
+            {
+                assert!(len <= self.operands.len() && at + len <= target.len());
+                // SAFETY: the buffers' makers vouch for these bytes.
+                unsafe { copy_flag_or_bytes(from, to.wrapping_add(at), len) }
+            }
             Action::Put => target.copy_from(at, self.operands, 0, len),
             Action::Get => self.result.copy_from(0, target, at, len),
             Action::Update(update) => update.apply(control, target, at, len, self.operands, self.result),

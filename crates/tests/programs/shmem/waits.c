@@ -67,11 +67,26 @@ static void ring(void *arena) {
     }
 }
 
+/* A flag that has been reset stays so, whichever thread has stored it. */
+static void resets(void *arena) {
+    volatile short *flag = arena;
+    for (int lap = 0; lap < 200; lap++) {
+        if (rank == 0) shmem_short_put(arena, &(short){1}, 1, next);
+        shmem_wait_until(flag, SHMEM_CMP_EQ, 1);
+        *flag = 0;
+        if (rank > 0) shmem_short_put(arena, &(short){1}, 1, next);
+        shmem_barrier_all();
+        CHECK_EQ(*flag, 0);
+        shmem_barrier_all();
+    }
+}
+
 int main(void) {
     start_pe(SHMEM_THREAD_SINGLE);
     on_both_arenas(comparisons);
     on_both_arenas(sets);
     on_both_arenas(arrivals);
     on_both_arenas(ring);
+    on_both_arenas(resets);
     shmem_finalize();
 }
