@@ -66,6 +66,27 @@ fn programs_pass_over_ucxs_shared_memory() {
 }
 
 #[test]
+#[ignore = "takes minutes; `cargo xtask soft-roce` runs it"]
+fn programs_pass_over_verbs_on_soft_roce() {
+    let (folder, mut script) = (scratch("fabric-verbs"), String::new());
+    let libraries = [PathBuf::new()].into_iter().chain(newer_prefix().map(|newer| newer.join("lib")));
+    for (index, (source, ranks, settings)) in PROGRAMS.into_iter().enumerate() {
+        let program = compile(prefix(), &format!("programs/{source}.c"), &folder);
+        // The newer libraries run the first program only, since emulation is slow.
+        for libraries in libraries.clone().take(if index == 0 { 2 } else { 1 }) {
+            for network in ["OMPI_MCA_btl=ofi,self FI_PROVIDER=verbs", "OMPI_MCA_btl=ucx,self UCX_TLS=rc_v,ud_v"] {
+                let [libraries, prefix, program] = [&libraries, prefix(), &program].map(Path::display);
+                let job = format!("{network} {settings} LD_LIBRARY_PATH='{libraries}' '{prefix}/bin/mpirun'");
+                script += &format!("echo {source} {network} {libraries}; {job} --timeout 300 -n {ranks} '{program}'\n");
+            }
+        }
+    }
+    fs::write(folder.join("script"), script).unwrap();
+    let packages = env::var_os("VOLLEY_TEST_GUEST").expect("run `cargo xtask soft-roce`");
+    assert!(Command::new("bash").arg("guest.sh").arg(packages).arg(folder).status().unwrap().success());
+}
+
+#[test]
 fn a_library_is_loaded_only_when_needed_and_leaves_the_signals_alone() {
     let program = compile(prefix(), "fixtures/libraries.c", &scratch("fabric-libraries"));
     for (settings, loaded) in [

@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask COMMAND`.
 
 mod cluster;
+mod debian;
 mod fortran;
 mod install;
 mod openshmem;
@@ -21,6 +22,7 @@ const USAGE: &str = "usage:
   cargo xtask demo                                   solve the heat equation on 4 ranks
   cargo xtask cluster N [COMMAND...]                 run a command, or a shell, on a test cluster of N hosts
   cargo xtask gpu [PREFIX]                           check and time Volley on this machine's GPUs
+  cargo xtask soft-roce                              run the tests over verbs, in a virtual machine
   cargo xtask test                                   run every test, installing what they need";
 
 /// The MPI Forum's table of procedures, against which a test holds ours.
@@ -56,6 +58,7 @@ fn main() -> Result<()> {
         }
         ["gpu"] => install(&target().join("gpu"), "release").and_then(|()| gpu(&target().join("gpu"))),
         ["gpu", prefix] => gpu(Path::new(prefix)),
+        ["soft-roce"] => soft_roce(),
         ["demo"] => demo(),
         ["test"] => test(),
         _ => bail!(USAGE),
@@ -75,6 +78,15 @@ fn demo() -> Result<()> {
 
 fn gpu(prefix: &Path) -> Result<()> {
     run(Command::new(root().join("crates/tests/gpu/run")).arg(prefix))
+}
+
+fn soft_roce() -> Result<()> {
+    install_test_tools()?;
+    let guest = debian::unpacked("guest", "linux-image-amd64 qemu-system-x86 busybox-static")?;
+    run(cargo()
+        .args(["test", "--package", "volley-tests", "--test", "fabric", "--", "--ignored", "--nocapture"])
+        .env("VOLLEY_TEST_GUEST", guest)
+        .envs(newer_fabrics()?))
 }
 
 fn test() -> Result<()> {
