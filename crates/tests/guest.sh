@@ -34,7 +34,7 @@ mkdir /host/dev/shm
 mount -t tmpfs tmpfs /host/dev/shm
 ulimit -l unlimited
 # Soft-RoCE's completion queues are too short for libfabric's default size of a job. Entry 1 is the IPv4 address.
-export FI_UNIVERSE_SIZE=8 UCX_IB_GID_INDEX=1
+export FI_UNIVERSE_SIZE=8 UCX_IB_GID_INDEX=1 UCX_UD_ETH_DGID_CHECK=n
 env PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/dev/shm chroot /host /bin/sh -ec '
     ip link set lo up
     ip link add roce type veth peer name other

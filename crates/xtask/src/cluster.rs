@@ -15,6 +15,9 @@ const PACKAGES: &str =
 /// The command that brings up a cluster, runs its arguments on the head, and takes the cluster down. It needs root.
 pub fn command(hosts: u32) -> Result<Command> {
     let mut command = Command::new("bash");
-    command.arg(root().join("crates/xtask/cluster.sh")).arg(debian::unpacked("cluster", PACKAGES)?).arg(hosts.to_string());
+    command
+        .arg(root().join("crates/xtask/cluster.sh"))
+        .arg(debian::unpacked("cluster", PACKAGES)?)
+        .arg(hosts.to_string());
     Ok(command)
 }

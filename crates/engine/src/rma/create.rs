@@ -137,6 +137,7 @@ impl Window {
         let (comm, epochs) = (comm.private_dup(), Arc::<BiasedLock<_>>::default());
         comm.role.get_or_init(|| crate::hangs::Role::Window(Arc::downgrade(&epochs), Default::default()));
         Ok(Window {
+            unsettled: targets.chunks(64).map(|_| AtomicU64::new(0)).collect(),
             targets,
             is_open: AtomicBool::new(false),
             is_passive: AtomicBool::new(false),

@@ -3,7 +3,7 @@
 //! Operations may take effect as soon as they are called, so an epoch opens only once its targets are ready.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use hashbrown::HashMap;
 use volley_datatype::Buffer;
@@ -84,8 +84,13 @@ impl Window {
     /// Waits for the orders that `last` picks from each target.
     pub(super) async fn settle_all(&self, last: fn(&Target) -> &AtomicU64) {
         if self.has_sent.load(Relaxed) {
-            for target in &self.targets {
-                self.settle(target, last(target)).await;
+            for (targets, word) in self.targets.chunks(64).zip(&self.unsettled) {
+                // ORDERING(settled): pairs with the Release in `set_unsettled`.
+                let mut bits = word.load(Acquire);
+                while let Some(target) = targets.get(bits.trailing_zeros() as usize) {
+                    self.settle(target, last(target)).await;
+                    bits &= bits - 1;
+                }
             }
         }
     }

@@ -105,6 +105,7 @@ impl Window {
             for mark in [&target.last_order, &target.last_holder] {
                 mark.store(mark.load(Relaxed) | ACCESSING, Relaxed);
             }
+            self.set_unsettled(target, true);
             number
         });
         if number.is_multiple_of(ACCESSES_BETWEEN_POLLS) {

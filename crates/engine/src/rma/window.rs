@@ -70,6 +70,8 @@ pub struct Window {
     pub(super) is_passive: AtomicBool,
     /// Whether any operation has gone by message.
     pub(super) has_sent: AtomicBool,
+    /// A bit for each target whose `last_order` is not 0, so that a flush of all need not look at each.
+    pub(super) unsettled: Box<[AtomicU64]>,
     /// Whether this process has stored to a target's memory since its last full fence.
     pub(super) has_stored: AtomicBool,
     pub(super) flushes: AtomicU32,
@@ -185,6 +187,13 @@ impl Window {
         self.has_stored.store(true, Release);
     }
 
+    /// Call it under the engine's lock.
+    pub(super) fn set_unsettled(&self, target: &Target, is_unsettled: bool) {
+        let (word, shift) = (&self.unsettled[target.address.rank as usize / 64], target.address.rank % 64);
+        // ORDERING(settled): as for the marks themselves.
+        word.store(word.load(Relaxed) & !(1 << shift) | u64::from(is_unsettled) << shift, Release);
+    }
+
     /// Sends an order, and notes it for the next flush.
     pub(super) fn order(&self, target: &Target, send: impl FnOnce(&mut Dispatcher, &mut Network) -> Receipt) -> u64 {
         self.has_sent.store(true, Relaxed);
@@ -192,6 +201,7 @@ impl Window {
             let Receipt { number, holds_buffers } = send(dispatcher, network);
             let mark = |last: &AtomicU64| last.store(number | last.load(Relaxed) & ACCESSING, Relaxed);
             mark(&target.last_order);
+            self.set_unsettled(target, true);
             if holds_buffers {
                 mark(&target.last_holder);
             }
@@ -246,6 +256,10 @@ impl Window {
             // The marks change only under the engine's lock, which is held here.
             if answered >= last.load(Relaxed) & !ACCESSING && accesses.is_empty() {
                 last.store(0, Release);
+                if target.last_order.load(Relaxed) == 0 {
+                    target.last_holder.store(0, Release);
+                    self.set_unsettled(target, false);
+                }
             }
             accesses.start >= *accesses_before.get_or_insert(accesses.end) && answered >= number & !ACCESSING
         };
