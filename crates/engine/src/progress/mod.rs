@@ -238,7 +238,8 @@ impl Engine {
                 let moved = state.messaging.advance();
                 if is_over(&state) {
                     return;
-                } else if !moved {
+                } else if !moved && state.messaging.far().is_none() {
+                    // A turn that asks a network is pause enough.
                     std::hint::spin_loop();
                 }
             }

@@ -247,7 +247,7 @@ impl Transport for Fabric {
         if matches!(self.route(peer), Route::Tcp) {
             return self.tcp.lend(peer, header, bytes);
         }
-        let part = &bytes[..bytes.len().min(wire::MAX_PAYLOAD)];
+        let part = &bytes[..bytes.len().min(self.pool.sizes.piece())];
         part.len() * usize::from(self.send(peer, header, part.len(), &mut |payload| payload.copy_from_slice(part)))
     }
 

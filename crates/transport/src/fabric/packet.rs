@@ -39,6 +39,11 @@ impl Sizes {
     /// Where each packet costs a system call.
     pub const FOR_SOCKETS: Sizes = Sizes { gathered: 2 * (MAX_PAYLOAD + HEADERS), cut: usize::MAX, carried: 132 << 10 };
 
+    /// How much of a long message goes into one frame, so that the receiver need not put its packet together.
+    pub fn piece(self) -> usize {
+        MAX_PAYLOAD.min(self.gathered - HEADERS)
+    }
+
     /// The most bytes in a packet.
     pub fn longest(self) -> usize {
         self.gathered.max(HEADERS + PREFIX + MAX_HEAD + MAX_PAYLOAD).next_multiple_of(64)

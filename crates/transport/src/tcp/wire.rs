@@ -100,7 +100,8 @@ impl Decoder {
             } else {
                 self.partial.extend_from_slice(part);
                 if self.partial.len() == span(&self.partial)? {
-                    self.run = open(&std::mem::take(&mut self.partial), deliver)?;
+                    self.run = open(&self.partial, deliver)?;
+                    self.partial.clear();
                 }
             }
         }
