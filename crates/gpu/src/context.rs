@@ -1,11 +1,14 @@
 //! A CUDA context of the program's, and what Volley keeps in it.
 
 use std::collections::BTreeMap;
+use std::ffi::c_uint;
 use std::marker::PhantomData;
 use std::sync::Mutex;
 
 use crate::detour::Detours;
-use crate::driver::{Driver, EVENT_DISABLE_TIMING, Handle, LEGACY_STREAM, NOT_READY, SUCCESS, call};
+use crate::driver::{
+    CAPTURE_MODE_RELAXED, Driver, EVENT_DISABLE_TIMING, Handle, LEGACY_STREAM, NOT_READY, SUCCESS, call,
+};
 use crate::ipc::Sharing;
 use crate::launch::Programs;
 use crate::lock;
@@ -91,15 +94,14 @@ impl Gpu {
     pub(crate) fn enter(&self) -> Current {
         // SAFETY: the driver checks the handle.
         unsafe { call!(self.driver, cuCtxPushCurrent_v2(self.context)) };
-        Current(self.driver, PhantomData)
+        Current::begin(self.driver)
     }
 
     /// For cleaning up: `None` if the program has destroyed or reset the context, and all that was in it.
     pub(crate) fn try_enter(&self) -> Option<Current> {
         serial_of(self.driver, self.context).filter(|&serial| serial == self.serial)?;
         // SAFETY: the driver checks the handle.
-        (unsafe { (self.driver.cuCtxPushCurrent_v2)(self.context) } == SUCCESS)
-            .then(|| Current(self.driver, PhantomData))
+        (unsafe { (self.driver.cuCtxPushCurrent_v2)(self.context) } == SUCCESS).then(|| Current::begin(self.driver))
     }
 
     /// Waits for all that has been put in the stream.
@@ -128,12 +130,30 @@ impl Gpu {
 }
 
 /// Shows that a context is this thread's.
-pub(crate) struct Current(&'static Driver, PhantomData<*const ()>);
+pub(crate) struct Current {
+    driver: &'static Driver,
+    former_capture_mode: c_uint,
+    thread: PhantomData<*const ()>,
+}
+
+impl Current {
+    /// While any thread captures a graph, the driver refuses to wait, allocate or free, and spoils the graph, unless the
+    /// caller has relaxed that rule. Volley's threads work at any time, and never in a stream that is being captured.
+    fn begin(driver: &'static Driver) -> Self {
+        let mut mode = CAPTURE_MODE_RELAXED;
+        // SAFETY: the result goes to a local.
+        unsafe { (driver.cuThreadExchangeStreamCaptureMode)(&raw mut mode) };
+        Current { driver, former_capture_mode: mode, thread: PhantomData }
+    }
+}
 
 impl Drop for Current {
     fn drop(&mut self) {
-        // SAFETY: this thread has pushed it.
-        unsafe { (self.0.cuCtxPopCurrent_v2)(&mut Handle::default()) };
+        // SAFETY: this thread has pushed the context, and had that mode.
+        unsafe {
+            (self.driver.cuThreadExchangeStreamCaptureMode)(&raw mut self.former_capture_mode);
+            (self.driver.cuCtxPopCurrent_v2)(&mut Handle::default());
+        }
     }
 }
 

@@ -19,6 +19,7 @@ pub const LEGACY_STREAM: Handle = Handle(1);
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
 pub const HOST_ALLOC_DEVICE_MAP: c_uint = 2;
 pub const IPC_LAZY_ENABLE_PEER_ACCESS: c_uint = 1;
+pub const CAPTURE_MODE_RELAXED: c_uint = 2;
 pub const MEMORY_TYPE_DEVICE: u64 = 2;
 
 /// `CUpointer_attribute`.
@@ -104,6 +105,7 @@ functions! {
     cuDevicePrimaryCtxRetain(*mut Handle, c_int);
     cuCtxPushCurrent_v2(Handle);
     cuCtxPopCurrent_v2(*mut Handle);
+    cuThreadExchangeStreamCaptureMode(*mut c_uint);
     cuStreamCreate(*mut Handle, c_uint);
     cuStreamQuery(Handle);
     cuStreamSynchronize(Handle);

@@ -39,14 +39,22 @@ static void reuses_addresses(void) {
     drop(in);
 }
 
-/* With no further MPI call, all that Volley has mapped or allocated is given back. */
+/* With no further MPI call, all that Volley has mapped or allocated is given back, which spoils no graph. */
 static void gives_back(void) {
     struct twins out = twins(POOL, LEN), in = twins(DEVICE, LEN);
     struct counts before = counts();
     exchange(out, in);
     CHECK_EQ(counts().bytes_to_host, before.bytes_to_host);
     drop(out), drop(in);
+    if (!is_counted()) return;
+    void *stream, *graph;
+    int mode = 0;
+    CU(cuThreadExchangeStreamCaptureMode, AT(&mode));
+    CHECK_EQ(mode, 0);
+    CU(cuStreamCreate, AT(&stream), 0);
+    CU(cuStreamBeginCapture_v2, AT(stream), 0);
     while (counts().mappings || counts().allocations) usleep(10000);
+    CU(cuStreamEndCapture, AT(stream), AT(&graph));
 }
 
 static void survives_a_reset(void) {

@@ -44,7 +44,8 @@ static struct context contexts[DEVICES] = {{.serial = 1}, {.serial = 2}};
 static struct allocation allocations[MOST_ALLOCATIONS];
 static uint64_t arena, serials = DEVICES;
 static __thread struct context *stack[16];
-static __thread int depth;
+static __thread int depth, capture_mode;
+static int is_capturing;
 #define CURRENT stack[depth]
 
 /* For the tests: kernels launched, handles opened, mappings and allocations alive, and bytes copied to the host. */
@@ -77,6 +78,7 @@ char *reach(uint64_t address, size_t len) {
 }
 
 static int run_until(uint64_t position) {
+    if (is_capturing && capture_mode != 2) DIE("a wait has spoilt the capture of a graph");
     for (struct context *context = CURRENT; context->done < position; context->done++) {
         struct work *work = context->first;
         char *to = reach(work->to, work->len), *from = work->from ? reach(work->from, work->len) : work->staged;
@@ -257,6 +259,12 @@ int cuStreamCreate(struct stream **stream, unsigned flags) {
     return flags ? INVALID_VALUE : OK;
 }
 int cuStreamSynchronize(struct stream *stream) { ENTER; REQUIRE_OWN(stream); return run_until(CURRENT->queued); }
+int cuStreamBeginCapture_v2(struct stream *stream, int mode) { ENTER; return is_capturing = 1, OK; }
+int cuStreamEndCapture(struct stream *stream, void **graph) { ENTER; return is_capturing = 0, OK; }
+int cuThreadExchangeStreamCaptureMode(int *mode) {
+    int former = capture_mode;
+    return capture_mode = *mode, *mode = former, OK;
+}
 int cuStreamQuery(struct stream *stream) {
     ENTER;
     return CURRENT->done < (stream == LEGACY_STREAM ? CURRENT->last_in_default_stream : CURRENT->queued)
