@@ -15,6 +15,7 @@ const PROGRAMS: &[(&str, &str, &str)] = &[
     ("network/traffic", "2", "VOLLEY_SPIN_MICROS=0 VOLLEY_UNEXPECTED_LIMIT=100K"),
     ("network/background", "2", ""),
     ("network/sessions", "3", ""),
+    ("network/constant", "2", "VOLLEY_RDMA_WINDOWS=true"),
     ("network/remapped", "2", "VOLLEY_RDMA_WINDOWS=true"),
     ("rma/windows", "2", "VOLLEY_RDMA_WINDOWS=true"),
     ("rma/random", "3", "VOLLEY_RDMA_WINDOWS=true"),
@@ -84,6 +85,21 @@ fn programs_pass_over_verbs_on_soft_roce() {
     fs::write(folder.join("script"), script).unwrap();
     let packages = env::var_os("VOLLEY_TEST_GUEST").expect("run `cargo xtask soft-roce`");
     assert!(Command::new("bash").arg("guest.sh").arg(packages).arg(folder).status().unwrap().success());
+}
+
+#[test]
+fn programs_pass_over_a_provider_that_is_as_demanding_as_hardware() {
+    let (folder, source) = (scratch("fabric-strict"), "fixtures/strict_fabric.c");
+    let real = format!("-DREAL={:?}", succeed(Command::new("cc").arg("-print-file-name=libfabric.so.1")).trim());
+    let flags = ["-Wall", "-Werror", "-shared", "-fPIC", "-Wl,-Bsymbolic", &real, source, "-o"];
+    succeed(Command::new("cc").args(flags).arg(folder.join("libfabric.so.1")));
+    for source in ["constant", "traffic"] {
+        let program = compile(prefix(), &format!("programs/network/{source}.c"), &folder);
+        for mode in ["VOLLEY_RDMA_WINDOWS=true", "STRICT_LOCAL=1"] {
+            let mut job = job(&program, "2", &format!("OMPI_MCA_btl=ofi,self FI_PROVIDER=tcp {mode}"));
+            assert_eq!(succeed(job.env("LD_LIBRARY_PATH", &folder)), "", "{source} with {mode}");
+        }
+    }
 }
 
 #[test]

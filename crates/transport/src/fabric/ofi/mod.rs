@@ -3,6 +3,7 @@
 mod open;
 pub(super) mod sys;
 
+use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
@@ -29,14 +30,14 @@ struct Objects {
     endpoint: *mut fid_ep,
 }
 
+/// Returns false if the object refuses, because it is still in use.
+///
 /// # Safety
-/// The object is null or open, and is not used again.
-unsafe fn close<T>(object: *mut T) {
+/// The object is null or open, and is not used once it is closed.
+unsafe fn close<T>(object: *mut T) -> bool {
     let object = object.cast::<fid>();
-    if !object.is_null() {
-        // SAFETY: every object starts with a `fid`. One that is still in use refuses.
-        unsafe { ((*(*object).ops).close)(object) };
-    }
+    // SAFETY: every object starts with a `fid`.
+    object.is_null() || unsafe { ((*(*object).ops).close)(object) } == 0
 }
 
 impl Drop for Objects {
@@ -79,6 +80,10 @@ pub struct Ofi {
     spare: Vec<*mut Context>,
     /// Inboxes that the provider has had no room for.
     unposted: Vec<*mut Context>,
+    /// The registrations that belong to no single operation.
+    lasting: Vec<*mut fid_mr>,
+    /// By token, what is being sent in place of memory that the provider has refused.
+    copies: HashMap<usize, Vec<u8>>,
 }
 
 // SAFETY: under `FI_THREAD_DOMAIN` any thread may use the objects, one at a time.
@@ -88,7 +93,13 @@ impl Drop for Ofi {
     fn drop(&mut self) {
         // SAFETY: a closed endpoint uses no context any more, and each came from a `Box`.
         unsafe {
-            close(std::mem::take(&mut self.objects.endpoint));
+            // Some providers want the endpoint closed before its regions, and some after them.
+            let endpoint = std::mem::take(&mut self.objects.endpoint);
+            let is_closed = close(endpoint);
+            self.lasting.drain(..).for_each(|region| _ = close(region));
+            if !is_closed {
+                close(endpoint);
+            }
             self.contexts.drain(..).for_each(|context| drop(Box::from_raw(context)));
         }
     }
@@ -119,9 +130,12 @@ impl Ofi {
             contexts: Vec::new(),
             spare: Vec::new(),
             unposted: Vec::new(),
+            lasting: Vec::new(),
+            copies: HashMap::new(),
         };
         let start = ofi.inboxes.as_mut_ptr();
         let region = ofi.register_if_needed(Span::host(start, count * inbox_len), FI_RECV)?;
+        ofi.keep(region);
         for index in 0..count {
             let context = ofi.context(0, start.wrapping_add(index * inbox_len), region);
             ofi.unposted.push(context);
@@ -143,10 +157,20 @@ impl Ofi {
     unsafe fn retire(&mut self, context: *mut Context) -> usize {
         self.spare.push(context);
         // SAFETY: the operation has ended, and the region was its own.
-        unsafe {
+        let token = unsafe {
             close((*context).region);
             (*context).token
+        };
+        if !self.copies.is_empty() {
+            self.copies.remove(&token);
         }
+        token
+    }
+
+    /// Notes a registration, if there is one, that lasts until it is concealed or the endpoint is closed.
+    fn keep(&mut self, region: *mut fid_mr) -> Region {
+        self.lasting.extend(Some(region).filter(|region| !region.is_null()));
+        Region(region.expose_provenance())
     }
 
     /// Providers that find this costly keep a cache, and watch for memory that is unmapped.
@@ -205,6 +229,75 @@ impl Ofi {
         Ok(())
     }
 
+    /// # Safety
+    /// As for [`Endpoint::post`].
+    unsafe fn start(&mut self, Address(peer): Address, work: &Work, token: usize) -> io::Result<Posted> {
+        let (endpoint, Span { start, len, .. }) = (self.objects.endpoint, work.memory);
+        // SAFETY: the caller vouches for the memory, and the context is the provider's until it reports it.
+        unsafe {
+            let own_region = match work.verb {
+                Verb::Send { must_leave: false, .. } if len <= self.longest_injected => {
+                    let status = ((*(*endpoint).msg).inject)(endpoint, start, len, peer);
+                    return self.posted("fi_inject", status, Posted::Over);
+                }
+                Verb::Send { .. } => null_mut(),
+                Verb::Give(_) => self.register_if_needed(work.memory, FI_SEND)?,
+                Verb::Take(_) => self.register_if_needed(work.memory, FI_RECV)?,
+                Verb::Access(Access::Write(_)) => self.register_if_needed(work.memory, FI_WRITE)?,
+                Verb::Access(Access::Read(_)) => self.register_if_needed(work.memory, FI_READ)?,
+            };
+            let (context, mut desc) = (self.context(token, null_mut(), own_region).cast(), descriptor_of(own_region));
+            let fid_ep { msg, tagged, rma, .. } = *endpoint;
+            let (call, status) = match work.verb {
+                Verb::Send { region, .. } => {
+                    let desc = descriptor_of(region.map_or(null_mut(), |it| with_exposed_provenance_mut(it.0)));
+                    ("fi_send", ((*msg).send)(endpoint, start, len, desc, peer, context))
+                }
+                Verb::Give(tag) => ("fi_tsend", ((*tagged).send)(endpoint, start, len, desc, peer, tag, context)),
+                Verb::Take(tag) => {
+                    ("fi_trecv", ((*tagged).recv)(endpoint, start, len, desc, FI_ADDR_UNSPEC, tag, 0, context))
+                }
+                Verb::Access(Access::Read(Remote { address, key })) => {
+                    ("fi_read", ((*rma).read)(endpoint, start, len, desc, peer, address, key, context))
+                }
+                Verb::Access(Access::Write(Remote { address, key })) => {
+                    let message = fi_msg_rma {
+                        msg_iov: &libc::iovec { iov_base: start.cast(), iov_len: len },
+                        desc: &mut desc,
+                        iov_count: 1,
+                        addr: peer,
+                        rma_iov: &fi_rma_iov { addr: address, len, key },
+                        rma_iov_count: 1,
+                        context,
+                        data: 0,
+                    };
+                    ("fi_writemsg", ((*rma).writemsg)(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE))
+                }
+            };
+            if status != 0 {
+                self.retire(context.cast());
+            }
+            self.posted(call, status, Posted::Begun)
+        }
+    }
+
+    /// The caches of `verbs` and others register all memory for writing, and so refuse a constant or a read-only file.
+    ///
+    /// # Safety
+    /// The memory is the host's, and is valid during this call.
+    #[cold]
+    unsafe fn start_from_copy(&mut self, peer: Address, work: &Work, token: usize) -> io::Result<Posted> {
+        // SAFETY: the caller vouches for it.
+        let mut copy = unsafe { std::slice::from_raw_parts(work.memory.start, work.memory.len) }.to_vec();
+        let work = Work { memory: Span::host(copy.as_mut_ptr(), copy.len()), ..*work };
+        // SAFETY: the copy is kept until the work is retired.
+        let posted = unsafe { self.start(peer, &work, token) }?;
+        if posted == Posted::Begun {
+            self.copies.insert(token, copy);
+        }
+        Ok(posted)
+    }
+
     #[cold]
     fn take_error(&mut self, report: &mut dyn FnMut(Event<'_>)) {
         let queue = self.objects.queue;
@@ -260,7 +353,7 @@ impl Endpoint for Ofi {
 
     fn register_packet(&mut self, memory: Span) -> io::Result<Option<Region>> {
         let region = self.register_if_needed(memory, FI_SEND)?;
-        Ok((!region.is_null()).then(|| Region(region.expose_provenance())))
+        Ok((!region.is_null()).then(|| self.keep(region)))
     }
 
     fn expose(&mut self, memory: Span) -> io::Result<(Region, Vec<u8>)> {
@@ -269,7 +362,7 @@ impl Endpoint for Ofi {
         }
         let region = self.register(memory, FI_REMOTE_READ | FI_REMOTE_WRITE)?;
         // SAFETY: it was just opened.
-        let (key, region) = (unsafe { (*region).key }, Region(region.expose_provenance()));
+        let (key, region) = (unsafe { (*region).key }, self.keep(region));
         if key == FI_KEY_NOTAVAIL {
             self.conceal(region);
             return Err(ErrorKind::Unsupported.into());
@@ -278,8 +371,10 @@ impl Endpoint for Ofi {
     }
 
     fn conceal(&mut self, region: Region) {
-        // SAFETY: `expose` opened it.
-        unsafe { close(with_exposed_provenance_mut::<fid_mr>(region.0)) }
+        if let Some(position) = self.lasting.iter().rposition(|it| it.addr() == region.0) {
+            // SAFETY: `expose` opened it.
+            unsafe { close(self.lasting.swap_remove(position)) };
+        }
     }
 
     fn import(&mut self, _: Address, key: &[u8], base: u64) -> io::Result<Remote> {
@@ -289,53 +384,15 @@ impl Endpoint for Ofi {
 
     fn forget(&mut self, _: Remote) {}
 
-    unsafe fn post(&mut self, Address(peer): Address, work: &Work, token: usize) -> io::Result<Posted> {
-        let (endpoint, Span { start, len, .. }) = (self.objects.endpoint, work.memory);
-        // SAFETY: the caller vouches for the memory, and the context is the provider's until it reports it.
-        unsafe {
-            let own_region = match work.verb {
-                Verb::Send { must_leave: false, .. } if len <= self.longest_injected => {
-                    let status = ((*(*endpoint).msg).inject)(endpoint, start, len, peer);
-                    return self.posted("fi_inject", status, Posted::Over);
-                }
-                Verb::Send { .. } => null_mut(),
-                Verb::Give(_) => self.register_if_needed(work.memory, FI_SEND)?,
-                Verb::Take(_) => self.register_if_needed(work.memory, FI_RECV)?,
-                Verb::Access(Access::Write(_)) => self.register_if_needed(work.memory, FI_WRITE)?,
-                Verb::Access(Access::Read(_)) => self.register_if_needed(work.memory, FI_READ)?,
-            };
-            let (context, mut desc) = (self.context(token, null_mut(), own_region).cast(), descriptor_of(own_region));
-            let fid_ep { msg, tagged, rma, .. } = *endpoint;
-            let (call, status) = match work.verb {
-                Verb::Send { region, .. } => {
-                    let desc = descriptor_of(region.map_or(null_mut(), |it| with_exposed_provenance_mut(it.0)));
-                    ("fi_send", ((*msg).send)(endpoint, start, len, desc, peer, context))
-                }
-                Verb::Give(tag) => ("fi_tsend", ((*tagged).send)(endpoint, start, len, desc, peer, tag, context)),
-                Verb::Take(tag) => {
-                    ("fi_trecv", ((*tagged).recv)(endpoint, start, len, desc, FI_ADDR_UNSPEC, tag, 0, context))
-                }
-                Verb::Access(Access::Read(Remote { address, key })) => {
-                    ("fi_read", ((*rma).read)(endpoint, start, len, desc, peer, address, key, context))
-                }
-                Verb::Access(Access::Write(Remote { address, key })) => {
-                    let message = fi_msg_rma {
-                        msg_iov: &libc::iovec { iov_base: start.cast(), iov_len: len },
-                        desc: &mut desc,
-                        iov_count: 1,
-                        addr: peer,
-                        rma_iov: &fi_rma_iov { addr: address, len, key },
-                        rma_iov_count: 1,
-                        context,
-                        data: 0,
-                    };
-                    ("fi_writemsg", ((*rma).writemsg)(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE))
-                }
-            };
-            if status != 0 {
-                self.retire(context.cast());
-            }
-            self.posted(call, status, Posted::Begun)
+    unsafe fn post(&mut self, peer: Address, work: &Work, token: usize) -> io::Result<Posted> {
+        let only_reads = || matches!(work.verb, Verb::Give(_) | Verb::Access(Access::Write(_)));
+        // SAFETY: the caller vouches for the memory.
+        match unsafe { self.start(peer, work, token) } {
+            // SAFETY: as above, and it is the host's.
+            Err(_) if only_reads() && work.memory.device.is_none() => unsafe {
+                self.start_from_copy(peer, work, token)
+            },
+            outcome => outcome,
         }
     }
 

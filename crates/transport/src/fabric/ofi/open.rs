@@ -19,6 +19,11 @@ const SOFTWARE: [&str; 8] = ["tcp", "net", "udp", "sockets", "shm", "sm2", "lnx"
 const LEAST_CUT: usize = 4096;
 /// By default, the most that `ofi_rxm` sends in one piece.
 const RXM_BUFFER: usize = 16 << 10;
+/// Some providers call their queues endless.
+const LONGEST_QUEUE: usize = 1 << 16;
+/// The capabilities to ask for, and the duty to offer, best first. To offer registering every buffer would make EFA and
+/// `ofi_rxm` insist on it, and EFA keep no cache, so that is the last resort.
+const REQUESTS: [(u64, c_int); 4] = [(FI_RMA | FI_HMEM, 0), (FI_RMA, 0), (0, 0), (0, FI_MR_LOCAL)];
 const LONGEST_NAME: usize = 1024;
 
 impl Functions {
@@ -57,7 +62,7 @@ impl Offer {
 }
 
 /// What the library offers, best first. The list is never freed, since providers may keep pointers into it.
-fn offers(api: &Functions, wishes: &Wishes, extras: u64) -> io::Result<Vec<Offer>> {
+fn offers(api: &Functions, wishes: &Wishes, (extras, duty): (u64, c_int)) -> io::Result<Vec<Offer>> {
     // The `shm` of some versions does not claim to reach its own host, so that is never asked for.
     let reach = if wishes.reaches_other_hosts { FI_REMOTE_COMM } else { 0 };
     let (mut list, mut offers) = (null_mut(), Vec::new());
@@ -74,7 +79,7 @@ fn offers(api: &Functions, wishes: &Wishes, extras: u64) -> io::Result<Vec<Offer
         let domain = &mut *hints.domain_attr;
         (domain.threading, domain.data_progress) = (FI_THREAD_DOMAIN, FI_PROGRESS_MANUAL);
         (domain.resource_mgmt, domain.av_type) = (FI_RM_ENABLED, FI_AV_TABLE);
-        domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT | FI_MR_HMEM;
+        domain.mr_mode = duty | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT | FI_MR_HMEM;
         let status = (api.fi_getinfo)(version.min(NEWEST), null(), null(), 0, hints, &mut list);
         (api.fi_freeinfo)(hints);
         if status != -FI_ENODATA {
@@ -95,8 +100,8 @@ fn offers(api: &Functions, wishes: &Wishes, extras: u64) -> io::Result<Vec<Offer
 /// The best provider, with the most that it can do, on this rank's share of the cards that reach the same fabric.
 fn choose(api: &Functions, wishes: &Wishes) -> io::Result<Offer> {
     let mut all = Vec::new();
-    for extras in [FI_RMA | FI_HMEM, FI_RMA, 0].into_iter().skip(usize::from(!wishes.device_memory)) {
-        all.extend(offers(api, wishes, extras)?);
+    for request in REQUESTS.into_iter().skip(usize::from(!wishes.device_memory)) {
+        all.extend(offers(api, wishes, request)?);
         if wishes.providers.is_empty() && all.iter().any(Offer::is_hardware) {
             break;
         }
@@ -118,11 +123,10 @@ fn choose(api: &Functions, wishes: &Wishes) -> io::Result<Offer> {
         let cause = format!("it finds no device for {wanted} that reaches the other ranks; it offers {found}{filter}");
         return Err(io::Error::new(ErrorKind::Unsupported, cause));
     };
-    let kind = (best.provider.clone(), best.fabric.clone(), best.format);
-    let mut domains = std::collections::HashSet::new();
-    all.retain(|it| {
-        (&it.provider, &it.fabric, it.format) == (&kind.0, &kind.1, kind.2) && domains.insert(it.domain.clone())
-    });
+    // `verbs` may offer a card a second time, for connections of another type.
+    let kind_of = |it: &Offer| (it.provider.clone(), it.fabric.clone(), it.format, it.domain.ends_with("-xrc"));
+    let (kind, mut domains) = (kind_of(best), std::collections::HashSet::new());
+    all.retain(|it| kind_of(it) == kind && domains.insert(it.domain.clone()));
     Ok(all.swap_remove(wishes.local_rank % all.len()))
 }
 
@@ -143,7 +147,7 @@ unsafe fn open_offer(api: Functions, offer: &Offer, wishes: &Wishes) -> io::Resu
         api.check("fi_domain", ((*(*it.fabric).ops).domain)(it.fabric, offer.info, &mut it.domain, null_mut()))?;
         let domain = &*(*it.domain).ops;
 
-        let size = (*info.tx_attr).size + (*info.rx_attr).size;
+        let size = (*info.tx_attr).size.min(LONGEST_QUEUE) + (*info.rx_attr).size.min(LONGEST_QUEUE);
         let open_queue = |wait_obj, queue| {
             let mut attributes = fi_cq_attr { size, format: FI_CQ_FORMAT_MSG, wait_obj, ..blank() };
             (domain.cq_open)(it.domain, &mut attributes, queue, null_mut())
