@@ -13,7 +13,7 @@ use crate::pe::Pe;
 const COLLECTIVES: [(&str, &str); 6] = [
     ("MPI_Barrier", "a barrier"),
     ("MPI_Bcast", "a broadcast"),
-    ("MPI_Allreduce", "a reduction, a heap routine or shmem_finalize"),
+    ("MPI_Allreduce", "a reduction, a heap routine, shmem_finalize or exit"),
     ("MPI_Allgatherv", "a collect"),
     ("MPI_Allgather", "a collect"),
     ("MPI_Alltoall", "an alltoall"),

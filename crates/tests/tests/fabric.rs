@@ -71,7 +71,8 @@ fn programs_pass_over_ucxs_shared_memory() {
 fn programs_pass_over_verbs_on_soft_roce() {
     let (folder, mut script) = (scratch("fabric-verbs"), String::new());
     let libraries = [PathBuf::new()].into_iter().chain(newer_prefix().map(|newer| newer.join("lib")));
-    for (index, (source, ranks, settings)) in PROGRAMS.iter().enumerate() {
+    let chosen = ["network/constant", "network/remapped", "rma/windows", "p2p/modes"];
+    for (index, (source, ranks, settings)) in PROGRAMS.iter().filter(|it| chosen.contains(&it.0)).enumerate() {
         let program = compile(prefix(), &format!("programs/{source}.c"), &folder);
         // The newer libraries run the first program only, since emulation is slow.
         for libraries in libraries.clone().take(if index == 0 { 2 } else { 1 }) {

@@ -82,10 +82,12 @@ fn gpu(prefix: &Path) -> Result<()> {
 
 fn soft_roce() -> Result<()> {
     install_test_tools()?;
+    let prefix = target().join("soft-roce");
+    install(&prefix, "release")?;
     let guest = debian::unpacked("guest", "linux-image-amd64 qemu-system-x86 busybox-static")?;
     run(cargo()
         .args(["test", "--package", "volley-tests", "--test", "fabric", "--", "--ignored", "--nocapture"])
-        .env("VOLLEY_TEST_GUEST", guest)
+        .envs([("VOLLEY_TEST_GUEST", guest), ("VOLLEY_TEST_PREFIX", prefix)])
         .envs(newer_fabrics()?))
 }
 

@@ -25,8 +25,9 @@
 // fails cmp: cmp is 17
 // fails relock: holds the lock already
 // fails unlock: does not hold the lock
-// fails leave: the PE exits while others are still at work
-// fails leave: rank 1 called a barrier
+// Either PE may be first to see that they disagree, and each names both sides.
+// fails leave: exit
+// fails leave: called a barrier
 // fails late: already finalized
 // fails exit: shmem_global_exit was called with the status 3
 #include "pe.h"
