@@ -113,3 +113,21 @@ pub trait Endpoint: Send {
 
     fn arm(&mut self) -> bool;
 }
+
+impl Work {
+    /// Whether a copy of its memory would serve as well.
+    pub fn only_reads_host(&self) -> bool {
+        matches!(self.verb, Verb::Give(_) | Verb::Access(Access::Write(_))) && self.memory.device.is_none()
+    }
+
+    /// The same work on a copy of its memory, which must be kept until that work is over. The libraries' caches
+    /// register all memory for writing, and so refuse a constant or a read-only file.
+    ///
+    /// # Safety
+    /// The memory is the host's, and is valid during this call.
+    pub unsafe fn on_copy(&self) -> (Work, Vec<u8>) {
+        // SAFETY: the caller vouches for it.
+        let mut copy = unsafe { std::slice::from_raw_parts(self.memory.start, self.memory.len) }.to_vec();
+        (Work { memory: Span::host(copy.as_mut_ptr(), copy.len()), ..*self }, copy)
+    }
+}

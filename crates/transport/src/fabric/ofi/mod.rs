@@ -281,15 +281,12 @@ impl Ofi {
         }
     }
 
-    /// The caches of `verbs` and others register all memory for writing, and so refuse a constant or a read-only file.
-    ///
     /// # Safety
     /// The memory is the host's, and is valid during this call.
     #[cold]
     unsafe fn start_from_copy(&mut self, peer: Address, work: &Work, token: usize) -> io::Result<Posted> {
         // SAFETY: the caller vouches for it.
-        let mut copy = unsafe { std::slice::from_raw_parts(work.memory.start, work.memory.len) }.to_vec();
-        let work = Work { memory: Span::host(copy.as_mut_ptr(), copy.len()), ..*work };
+        let (work, copy) = unsafe { work.on_copy() };
         // SAFETY: the copy is kept until the work is retired.
         let posted = unsafe { self.start(peer, &work, token) }?;
         if posted == Posted::Begun {
@@ -385,13 +382,10 @@ impl Endpoint for Ofi {
     fn forget(&mut self, _: Remote) {}
 
     unsafe fn post(&mut self, peer: Address, work: &Work, token: usize) -> io::Result<Posted> {
-        let only_reads = || matches!(work.verb, Verb::Give(_) | Verb::Access(Access::Write(_)));
         // SAFETY: the caller vouches for the memory.
         match unsafe { self.start(peer, work, token) } {
             // SAFETY: as above, and it is the host's.
-            Err(_) if only_reads() && work.memory.device.is_none() => unsafe {
-                self.start_from_copy(peer, work, token)
-            },
+            Err(_) if work.only_reads_host() => unsafe { self.start_from_copy(peer, work, token) },
             outcome => outcome,
         }
     }
