@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use zerocopy::FromBytes;
 
-use super::endpoint::{Event, Verb, Work};
+use super::endpoint::{Event, Verb};
 use super::line::{Job, Purpose};
 use super::packet::{CARRIED, Label, NOTED, Notice, PARTING};
 use super::{Fabric, Route};
@@ -65,8 +65,7 @@ impl Fabric {
         }
         self.claims.retain(|&Claim { peer, tag, token }| {
             let Some(memory) = sink.place(token, self.carriage) else { return true };
-            let work = Work { verb: Verb::Take(tag), memory };
-            self.takes.push_back((peer, Job { work, purpose: Purpose::Take(token) }));
+            self.takes.push_back((peer, Job::new(Verb::Take(tag), memory, Purpose::Take(token))));
             false
         });
         while let Some((peer, job)) = self.takes.pop_front() {

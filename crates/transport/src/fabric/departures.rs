@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use zerocopy::IntoBytes;
 
-use super::endpoint::{Address, Facts, Posted, TAG_BITS, Verb, Work};
+use super::endpoint::{Address, Facts, Posted, TAG_BITS, Verb};
 use super::line::{Job, Purpose};
 use super::packet::{CARRIED, LONGEST_CUT, Label, Notice, Packet};
 use super::{Fabric, Route};
@@ -28,8 +28,7 @@ impl Facts {
 
 impl Job {
     fn sending(mut packet: Packet, purpose: fn(Packet) -> Purpose, must_leave: bool) -> Self {
-        let work = Work { verb: Verb::Send { region: packet.region, must_leave }, memory: packet.span() };
-        Job { work, purpose: purpose(packet) }
+        Job::new(Verb::Send { region: packet.region, must_leave }, packet.span(), purpose(packet))
     }
 }
 
@@ -98,14 +97,25 @@ impl Fabric {
     /// Returns the job if the library has no room for it.
     #[inline]
     pub(super) fn post(&mut self, peer: Peer, address: Address, job: Job) -> Option<Job> {
-        // SAFETY: a job owns its packet, and any other memory is lent until the sink is told of the job's end.
+        // SAFETY: a job owns its packet or copy, and any other memory is lent until the sink is told of the job's end.
         match unsafe { self.endpoint.post(address, &job.work, self.begun.vacant_key()) } {
             Ok(Posted::Refused) => return Some(job),
             Ok(Posted::Begun) => _ = self.begun.insert((peer, job)),
             Ok(Posted::Over) => self.end(peer, job, Ok(())),
+            Err(_) if job.copy.is_none() && job.work.only_reads_host() => return self.post_copy(peer, address, job),
             Err(error) => self.end(peer, job, Err(error)),
         }
         None
+    }
+
+    /// The libraries' caches register all memory for writing, and so refuse a constant or a read-only file.
+    #[cold]
+    fn post_copy(&mut self, peer: Peer, address: Address, mut job: Job) -> Option<Job> {
+        let Span { start, len, .. } = job.work.memory;
+        // SAFETY: the memory is the host's, and is lent until the job's end.
+        let copy = job.copy.insert(unsafe { std::slice::from_raw_parts(start, len) }.to_vec());
+        job.work.memory = Span::host(copy.as_mut_ptr(), len);
+        self.post(peer, address, job)
     }
 
     #[inline]
@@ -195,7 +205,7 @@ impl Carrier for Fabric {
         if let Some(line) = self.line(peer) {
             (line.unfinished, line.farewell.other_has_parted) = (line.unfinished + 1, false);
         }
-        self.submit(peer, Job { work: Work { verb: Verb::Give(tag), memory: bytes }, purpose: Purpose::Give(token) });
+        self.submit(peer, Job::new(Verb::Give(tag), bytes, Purpose::Give(token)));
         self.send_unless_held();
         true
     }

@@ -66,6 +66,13 @@ pub struct Work {
     pub memory: Span,
 }
 
+impl Work {
+    /// Whether a copy of its memory would serve as well.
+    pub fn only_reads_host(&self) -> bool {
+        matches!(self.verb, Verb::Give(_) | Verb::Access(Access::Write(_))) && self.memory.device.is_none()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Posted {
     Over,
@@ -102,6 +109,8 @@ pub trait Endpoint: Send {
     /// Gives back an import that no work uses.
     fn forget(&mut self, import: Remote);
 
+    /// Work that fails here, and [only reads](Work::only_reads_host), is posted once more on a copy of its memory.
+    ///
     /// # Safety
     /// The memory stays valid, and is left to the library, until the work is over.
     unsafe fn post(&mut self, peer: Address, work: &Work, token: usize) -> io::Result<Posted>;
@@ -112,22 +121,4 @@ pub trait Endpoint: Send {
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;
 
     fn arm(&mut self) -> bool;
-}
-
-impl Work {
-    /// Whether a copy of its memory would serve as well.
-    pub fn only_reads_host(&self) -> bool {
-        matches!(self.verb, Verb::Give(_) | Verb::Access(Access::Write(_))) && self.memory.device.is_none()
-    }
-
-    /// The same work on a copy of its memory, which must be kept until that work is over. The libraries' caches
-    /// register all memory for writing, and so refuse a constant or a read-only file.
-    ///
-    /// # Safety
-    /// The memory is the host's, and is valid during this call.
-    pub unsafe fn on_copy(&self) -> (Work, Vec<u8>) {
-        // SAFETY: the caller vouches for it.
-        let mut copy = unsafe { std::slice::from_raw_parts(self.memory.start, self.memory.len) }.to_vec();
-        (Work { memory: Span::host(copy.as_mut_ptr(), copy.len()), ..*self }, copy)
-    }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::endpoint::{Address, Work};
+use super::endpoint::{Address, Verb, Work};
 use super::packet::Packet;
+use crate::Span;
 use crate::tcp::Burst;
 
 /// What follows when a piece of work is over.
@@ -19,6 +20,14 @@ pub enum Purpose {
 pub struct Job {
     pub work: Work,
     pub purpose: Purpose,
+    /// What the work reads in place of memory that the library has refused.
+    pub copy: Option<Vec<u8>>,
+}
+
+impl Job {
+    pub fn new(verb: Verb, memory: Span, purpose: Purpose) -> Self {
+        Job { work: Work { verb, memory }, purpose, copy: None }
+    }
 }
 
 #[derive(Default)]

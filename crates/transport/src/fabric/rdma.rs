@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
-use super::endpoint::{Verb, Work};
+use super::endpoint::Verb;
 use super::line::{Job, Purpose};
 use super::{Fabric, Route};
 use crate::{Access, Peer, Rdma, Region, Remote, Span};
@@ -32,7 +32,7 @@ impl Rdma for Fabric {
 
     unsafe fn access(&mut self, peer: Peer, access: Access, memory: Span, token: u64) {
         self.list(peer);
-        self.submit(peer, Job { work: Work { verb: Verb::Access(access), memory }, purpose: Purpose::Access(token) });
+        self.submit(peer, Job::new(Verb::Access(access), memory, Purpose::Access(token)));
         self.send_unless_held();
     }
 }

@@ -3,7 +3,6 @@
 mod open;
 pub(super) mod sys;
 
-use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
@@ -82,8 +81,6 @@ pub struct Ofi {
     unposted: Vec<*mut Context>,
     /// The registrations that belong to no single operation.
     lasting: Vec<*mut fid_mr>,
-    /// By token, what is being sent in place of memory that the provider has refused.
-    copies: HashMap<usize, Vec<u8>>,
 }
 
 // SAFETY: under `FI_THREAD_DOMAIN` any thread may use the objects, one at a time.
@@ -131,7 +128,6 @@ impl Ofi {
             spare: Vec::new(),
             unposted: Vec::new(),
             lasting: Vec::new(),
-            copies: HashMap::new(),
         };
         let start = ofi.inboxes.as_mut_ptr();
         let region = ofi.register_if_needed(Span::host(start, count * inbox_len), FI_RECV)?;
@@ -157,14 +153,10 @@ impl Ofi {
     unsafe fn retire(&mut self, context: *mut Context) -> usize {
         self.spare.push(context);
         // SAFETY: the operation has ended, and the region was its own.
-        let token = unsafe {
+        unsafe {
             close((*context).region);
             (*context).token
-        };
-        if !self.copies.is_empty() {
-            self.copies.remove(&token);
         }
-        token
     }
 
     /// Notes a registration, if there is one, that lasts until it is concealed or the endpoint is closed.
@@ -227,72 +219,6 @@ impl Ofi {
             self.unposted.pop();
         }
         Ok(())
-    }
-
-    /// # Safety
-    /// As for [`Endpoint::post`].
-    unsafe fn start(&mut self, Address(peer): Address, work: &Work, token: usize) -> io::Result<Posted> {
-        let (endpoint, Span { start, len, .. }) = (self.objects.endpoint, work.memory);
-        // SAFETY: the caller vouches for the memory, and the context is the provider's until it reports it.
-        unsafe {
-            let own_region = match work.verb {
-                Verb::Send { must_leave: false, .. } if len <= self.longest_injected => {
-                    let status = ((*(*endpoint).msg).inject)(endpoint, start, len, peer);
-                    return self.posted("fi_inject", status, Posted::Over);
-                }
-                Verb::Send { .. } => null_mut(),
-                Verb::Give(_) => self.register_if_needed(work.memory, FI_SEND)?,
-                Verb::Take(_) => self.register_if_needed(work.memory, FI_RECV)?,
-                Verb::Access(Access::Write(_)) => self.register_if_needed(work.memory, FI_WRITE)?,
-                Verb::Access(Access::Read(_)) => self.register_if_needed(work.memory, FI_READ)?,
-            };
-            let (context, mut desc) = (self.context(token, null_mut(), own_region).cast(), descriptor_of(own_region));
-            let fid_ep { msg, tagged, rma, .. } = *endpoint;
-            let (call, status) = match work.verb {
-                Verb::Send { region, .. } => {
-                    let desc = descriptor_of(region.map_or(null_mut(), |it| with_exposed_provenance_mut(it.0)));
-                    ("fi_send", ((*msg).send)(endpoint, start, len, desc, peer, context))
-                }
-                Verb::Give(tag) => ("fi_tsend", ((*tagged).send)(endpoint, start, len, desc, peer, tag, context)),
-                Verb::Take(tag) => {
-                    ("fi_trecv", ((*tagged).recv)(endpoint, start, len, desc, FI_ADDR_UNSPEC, tag, 0, context))
-                }
-                Verb::Access(Access::Read(Remote { address, key })) => {
-                    ("fi_read", ((*rma).read)(endpoint, start, len, desc, peer, address, key, context))
-                }
-                Verb::Access(Access::Write(Remote { address, key })) => {
-                    let message = fi_msg_rma {
-                        msg_iov: &libc::iovec { iov_base: start.cast(), iov_len: len },
-                        desc: &mut desc,
-                        iov_count: 1,
-                        addr: peer,
-                        rma_iov: &fi_rma_iov { addr: address, len, key },
-                        rma_iov_count: 1,
-                        context,
-                        data: 0,
-                    };
-                    ("fi_writemsg", ((*rma).writemsg)(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE))
-                }
-            };
-            if status != 0 {
-                self.retire(context.cast());
-            }
-            self.posted(call, status, Posted::Begun)
-        }
-    }
-
-    /// # Safety
-    /// The memory is the host's, and is valid during this call.
-    #[cold]
-    unsafe fn start_from_copy(&mut self, peer: Address, work: &Work, token: usize) -> io::Result<Posted> {
-        // SAFETY: the caller vouches for it.
-        let (work, copy) = unsafe { work.on_copy() };
-        // SAFETY: the copy is kept until the work is retired.
-        let posted = unsafe { self.start(peer, &work, token) }?;
-        if posted == Posted::Begun {
-            self.copies.insert(token, copy);
-        }
-        Ok(posted)
     }
 
     #[cold]
@@ -381,12 +307,53 @@ impl Endpoint for Ofi {
 
     fn forget(&mut self, _: Remote) {}
 
-    unsafe fn post(&mut self, peer: Address, work: &Work, token: usize) -> io::Result<Posted> {
-        // SAFETY: the caller vouches for the memory.
-        match unsafe { self.start(peer, work, token) } {
-            // SAFETY: as above, and it is the host's.
-            Err(_) if work.only_reads_host() => unsafe { self.start_from_copy(peer, work, token) },
-            outcome => outcome,
+    unsafe fn post(&mut self, Address(peer): Address, work: &Work, token: usize) -> io::Result<Posted> {
+        let (endpoint, Span { start, len, .. }) = (self.objects.endpoint, work.memory);
+        // SAFETY: the caller vouches for the memory, and the context is the provider's until it reports it.
+        unsafe {
+            let own_region = match work.verb {
+                Verb::Send { must_leave: false, .. } if len <= self.longest_injected => {
+                    let status = ((*(*endpoint).msg).inject)(endpoint, start, len, peer);
+                    return self.posted("fi_inject", status, Posted::Over);
+                }
+                Verb::Send { .. } => null_mut(),
+                Verb::Give(_) => self.register_if_needed(work.memory, FI_SEND)?,
+                Verb::Take(_) => self.register_if_needed(work.memory, FI_RECV)?,
+                Verb::Access(Access::Write(_)) => self.register_if_needed(work.memory, FI_WRITE)?,
+                Verb::Access(Access::Read(_)) => self.register_if_needed(work.memory, FI_READ)?,
+            };
+            let (context, mut desc) = (self.context(token, null_mut(), own_region).cast(), descriptor_of(own_region));
+            let fid_ep { msg, tagged, rma, .. } = *endpoint;
+            let (call, status) = match work.verb {
+                Verb::Send { region, .. } => {
+                    let desc = descriptor_of(region.map_or(null_mut(), |it| with_exposed_provenance_mut(it.0)));
+                    ("fi_send", ((*msg).send)(endpoint, start, len, desc, peer, context))
+                }
+                Verb::Give(tag) => ("fi_tsend", ((*tagged).send)(endpoint, start, len, desc, peer, tag, context)),
+                Verb::Take(tag) => {
+                    ("fi_trecv", ((*tagged).recv)(endpoint, start, len, desc, FI_ADDR_UNSPEC, tag, 0, context))
+                }
+                Verb::Access(Access::Read(Remote { address, key })) => {
+                    ("fi_read", ((*rma).read)(endpoint, start, len, desc, peer, address, key, context))
+                }
+                Verb::Access(Access::Write(Remote { address, key })) => {
+                    let message = fi_msg_rma {
+                        msg_iov: &libc::iovec { iov_base: start.cast(), iov_len: len },
+                        desc: &mut desc,
+                        iov_count: 1,
+                        addr: peer,
+                        rma_iov: &fi_rma_iov { addr: address, len, key },
+                        rma_iov_count: 1,
+                        context,
+                        data: 0,
+                    };
+                    ("fi_writemsg", ((*rma).writemsg)(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE))
+                }
+            };
+            if status != 0 {
+                self.retire(context.cast());
+            }
+            self.posted(call, status, Posted::Begun)
         }
     }
 

@@ -4,7 +4,6 @@ mod open;
 pub(super) mod sys;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::ffi::c_void;
 use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
@@ -79,8 +78,6 @@ pub struct Ucx {
     mailbox: &'static Mailbox,
     /// A label that no request has taken, or null.
     spare: *mut Label,
-    /// Stand-ins for read-only memory, by the token of the work that reads them.
-    copies: HashMap<usize, Vec<u8>>,
 }
 
 // SAFETY: a serialized worker may be used by any thread, one at a time, and runs callbacks only in its calls.
@@ -117,34 +114,6 @@ fn is_read_only(memory: Span) -> bool {
 }
 
 impl Ucx {
-    /// # Safety
-    /// The memory stays valid until the work is over.
-    #[inline(always)]
-    unsafe fn start(&mut self, peer: Address, work: &Work, token: usize) -> io::Result<Posted> {
-        let (peer, worker, Span { start, len, .. }) = (handle(peer.0), self.worker, work.memory);
-        // SAFETY: the caller vouches for the memory, and the handles are open.
-        self.request(work, token, |api, parameters| unsafe {
-            match work.verb {
-                Verb::Send { .. } => (api.ucp_am_send_nbx)(peer, PACKETS, null(), 0, start, len, parameters),
-                Verb::Give(tag) => (api.ucp_tag_send_nbx)(peer, start, len, tag, parameters),
-                Verb::Take(tag) => (api.ucp_tag_recv_nbx)(worker, start, len, tag, u64::MAX, parameters),
-                Verb::Access(Access::Read(from)) => {
-                    (api.ucp_get_nbx)(peer, start, len, from.address, handle(from.key), parameters)
-                }
-                Verb::Access(Access::Write(to)) => {
-                    // A put ends when its buffer is free. The flush that follows ends when the data has arrived.
-                    let put = (api.ucp_put_nbx)(peer, start, len, to.address, handle(to.key), &blank());
-                    if failure(put).is_some() {
-                        return put;
-                    } else if !put.is_null() {
-                        (api.ucp_request_free)(put);
-                    }
-                    (api.ucp_ep_flush_nbx)(peer, parameters)
-                }
-            }
-        })
-    }
-
     /// Lets `start` begin an operation whose end is reported with `token`.
     #[inline(always)]
     fn request(
@@ -235,18 +204,31 @@ impl Endpoint for Ucx {
 
     unsafe fn post(&mut self, peer: Address, work: &Work, token: usize) -> io::Result<Posted> {
         // UCX tells of a refused registration too late to try again, so the memory is tested first.
-        if !(self.facts.is_hardware && work.only_reads_host() && is_read_only(work.memory)) {
-            // SAFETY: the caller vouches for the memory.
-            return unsafe { self.start(peer, work, token) };
+        if self.facts.is_hardware && work.only_reads_host() && is_read_only(work.memory) {
+            return Err(io::ErrorKind::PermissionDenied.into());
         }
-        // SAFETY: as above, and it is the host's.
-        let (work, copy) = unsafe { work.on_copy() };
-        // SAFETY: the copy is kept until the work is over.
-        let posted = unsafe { self.start(peer, &work, token) }?;
-        if posted == Posted::Begun {
-            self.copies.insert(token, copy);
-        }
-        Ok(posted)
+        let (peer, worker, Span { start, len, .. }) = (handle(peer.0), self.worker, work.memory);
+        // SAFETY: the caller vouches for the memory, and the handles are open.
+        self.request(work, token, |api, parameters| unsafe {
+            match work.verb {
+                Verb::Send { .. } => (api.ucp_am_send_nbx)(peer, PACKETS, null(), 0, start, len, parameters),
+                Verb::Give(tag) => (api.ucp_tag_send_nbx)(peer, start, len, tag, parameters),
+                Verb::Take(tag) => (api.ucp_tag_recv_nbx)(worker, start, len, tag, u64::MAX, parameters),
+                Verb::Access(Access::Read(from)) => {
+                    (api.ucp_get_nbx)(peer, start, len, from.address, handle(from.key), parameters)
+                }
+                Verb::Access(Access::Write(to)) => {
+                    // A put ends when its buffer is free. The flush that follows ends when the data has arrived.
+                    let put = (api.ucp_put_nbx)(peer, start, len, to.address, handle(to.key), &blank());
+                    if failure(put).is_some() {
+                        return put;
+                    } else if !put.is_null() {
+                        (api.ucp_request_free)(put);
+                    }
+                    (api.ucp_ep_flush_nbx)(peer, parameters)
+                }
+            }
+        })
     }
 
     fn poll(&mut self, report: &mut dyn FnMut(Event<'_>)) {
@@ -264,9 +246,6 @@ impl Endpoint for Ucx {
         for (request, status, token) in mailbox.ended.borrow_mut().drain(..) {
             // SAFETY: it has ended, and the call that started it has returned. Freeing it runs no callback.
             unsafe { (self.api.ucp_request_free)(request) };
-            if !self.copies.is_empty() {
-                self.copies.remove(&token);
-            }
             report(Event::Over(token, self.api.check("a transfer", status)));
         }
     }

@@ -61,16 +61,8 @@ pub fn open(wishes: &Wishes) -> io::Result<Ucx> {
         takes_device_memory: false,
     };
     let mailbox: &Mailbox = Box::leak(Box::default());
-    let mut ucx = Ucx {
-        api,
-        facts,
-        context: null_mut(),
-        worker: null_mut(),
-        descriptor: -1,
-        mailbox,
-        spare: null_mut(),
-        copies: Default::default(),
-    };
+    let mut ucx =
+        Ucx { api, facts, context: null_mut(), worker: null_mut(), descriptor: -1, mailbox, spare: null_mut() };
     // SAFETY: each call gets objects that earlier ones have opened, and parameters of the declared layout.
     unsafe {
         let parameters = ucp_params {
