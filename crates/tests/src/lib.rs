@@ -52,6 +52,19 @@ pub fn succeed(command: &mut Command) -> String {
     printed(&output)
 }
 
+/// Runs a command that must fail, and returns what it printed.
+pub fn failure(command: &mut Command) -> String {
+    let output = finish(command);
+    assert!(!output.status.success(), "{command:?} must fail");
+    printed(&output)
+}
+
+/// Builds `output` with any MPI's wrapper, such as `mpicc.mpich`, and no warnings.
+pub fn build(wrapper: impl AsRef<Path>, arguments: &[&str], output: PathBuf) -> PathBuf {
+    succeed(Command::new(wrapper.as_ref()).args(["-w", "-Iprograms"]).args(arguments).arg("-o").arg(&output));
+    output
+}
+
 pub fn printed(output: &Output) -> String {
     [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat()
 }

@@ -2,25 +2,13 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use volley_codegen::Peer;
-use volley_tests::{finish, mpirun, prefix, printed, scratch, succeed};
+use volley_tests::{build, failure, mpirun, prefix, scratch, succeed};
 
 const PEERS: [(Peer, &str); 2] = [(Peer::Mpich, "mpich"), (Peer::OpenMpi, "openmpi")];
-
-/// Builds `output` with one of a peer's wrappers, such as `mpicc.mpich`.
-fn build(wrapper: &str, arguments: &[&str], output: PathBuf) -> PathBuf {
-    succeed(Command::new(wrapper).args(["-w", "-Iprograms"]).args(arguments).arg("-o").arg(&output));
-    output
-}
-
-fn failure(command: &mut Command) -> String {
-    let output = finish(command);
-    assert!(!output.status.success(), "{command:?} must fail");
-    printed(&output)
-}
 
 /// C statements that hold each constant that the peer's header has against our table.
 fn constant_checks(peer: Peer, name: &str, folder: &Path) -> String {
@@ -81,7 +69,7 @@ fn every_constant_and_layout_is_the_peers() {
         let folder = scratch(&format!("constants-{name}"));
         fs::write(folder.join("constants.inc"), constant_checks(peer, name, &folder)).unwrap();
         let arguments = ["-no-pie", "-fno-pie", "-I", folder.to_str().unwrap(), "fixtures/peer.c"];
-        let program = build(&format!("mpicc.{name}"), &arguments, folder.join("peer"));
+        let program = build(format!("mpicc.{name}"), &arguments, folder.join("peer"));
         assert_eq!(succeed(&mut mpirun(prefix(), "2", &program)), "");
     }
 }
@@ -91,7 +79,7 @@ fn a_run_path_and_a_wrapper_script_do_not_keep_the_old_mpi() {
     for (_, name) in PEERS {
         let folder = scratch(&format!("run-path-{name}"));
         let rpath = format!("-Wl,--disable-new-dtags,-rpath,/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-        build(&format!("mpicc.{name}"), &["fixtures/vendor.c", &rpath], folder.join("vendor"));
+        build(format!("mpicc.{name}"), &["fixtures/vendor.c", &rpath], folder.join("vendor"));
         let mut job = mpirun(prefix(), "2", Path::new("/bin/sh"));
         assert_eq!(succeed(job.args(["-c", "./vendor; true"]).current_dir(folder)), "Volley, 2 ranks\n");
     }

@@ -32,6 +32,16 @@ fn the_library_exports_only_procedures_each_as_a_weak_and_a_profiling_name() {
 }
 
 #[test]
+fn each_abi_exports_every_procedure() {
+    for library in ["libmpi_abi.so.1", "libmpi.so.12", "libmpi.so.40"] {
+        let exported: BTreeSet<_> = exports(library).into_iter().map(|(name, _)| name).collect();
+        let forms = volley_codegen::procedures().into_iter().flat_map(|procedure| procedure.forms());
+        let names = forms.flat_map(|(name, _)| [format!("MPI_{name}"), format!("PMPI_{name}")]);
+        assert_eq!(names.filter(|name| !exported.contains(name)).collect::<Vec<_>>(), [""; 0], "{library}");
+    }
+}
+
+#[test]
 fn a_moved_tree_builds_and_runs_the_example() {
     let folder = scratch("moved");
     let moved = folder.join("a new place");

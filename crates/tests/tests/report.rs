@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use volley_tests::{compile, finish, on_private_network, prefix, printed, scratch, succeed};
+use volley_tests::{build, compile, finish, on_private_network, prefix, printed, scratch, succeed};
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile(prefix(), "fixtures/reported.c", &scratch("reported")));
 
@@ -62,9 +62,7 @@ fn programs_of_the_other_abis_and_of_fortran_get_reports() {
     let folder = scratch("report-faces");
     let program = folder.join("program");
     for wrapper in ["mpicc.mpich", "mpicc.openmpi"] {
-        succeed(
-            Command::new(wrapper).args(["-w", "-pthread", "-Iprograms", "fixtures/reported.c", "-o"]).arg(&program),
-        );
+        build(wrapper, &["-pthread", "fixtures/reported.c"], program.clone());
         succeed(&mut job(&folder, &[], &program, "known"));
         check_known_traffic(&read(&folder));
     }

@@ -61,18 +61,6 @@ fn the_header_declares_the_prototypes_of_the_standard() {
 }
 
 #[test]
-fn each_abi_exports_every_procedure() {
-    for library in ["libmpi_abi.so.1", "libmpi.so.12", "libmpi.so.40"] {
-        let listing =
-            succeed(Command::new("nm").args(["-D", "--defined-only"]).arg(prefix().join("lib").join(library)));
-        let exported: BTreeSet<_> = listing.split_whitespace().collect();
-        let forms = procedures().into_iter().flat_map(|procedure| procedure.forms());
-        let names = forms.flat_map(|(name, _)| [format!("MPI_{name}"), format!("PMPI_{name}")]);
-        assert_eq!(names.filter(|name| !exported.contains(name.as_str())).collect::<Vec<_>>(), [""; 0], "{library}");
-    }
-}
-
-#[test]
 fn the_header_is_clean_in_every_dialect() {
     let header = fs::read_to_string(prefix().join("include/mpi.h")).unwrap();
     let macros = header.lines().filter_map(|line| line.strip_prefix("#define MPI_")?.split_once(' '));

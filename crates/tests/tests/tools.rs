@@ -4,12 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use volley_tests::{compile, finish, mpirun, on_private_network, prefix, printed, scratch, succeed};
+use volley_tests::{compile, failure, finish, mpirun, on_private_network, prefix, scratch, succeed};
 
 fn build(compiler: impl AsRef<Path>, source: &str, folder: &Path) -> PathBuf {
-    let program = folder.join("program");
-    succeed(Command::new(compiler.as_ref()).args(["-w", "-Iprograms", "-pthread", source, "-o"]).arg(&program));
-    program
+    volley_tests::build(compiler, &["-pthread", source], folder.join("program"))
 }
 
 fn volley(folder: &Path, words: &str) -> Command {
@@ -21,12 +19,6 @@ fn volley(folder: &Path, words: &str) -> Command {
 fn monitored<'a>(job: &'a mut Command, mode: &str, output: &str, name: &str) -> &'a mut Command {
     let settings = [("enable", mode), ("enable_output", output), ("filename", name)];
     job.envs(settings.map(|(name, value)| (format!("OMPI_MCA_pml_monitoring_{name}"), value)))
-}
-
-fn failure(command: &mut Command) -> String {
-    let output = finish(command);
-    assert!(!output.status.success(), "{command:?} must fail");
-    printed(&output)
 }
 
 fn read(folder: &Path, name: &str) -> String {

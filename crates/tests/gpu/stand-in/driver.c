@@ -143,7 +143,6 @@ int cuCtxSetCurrent(struct context *context) { return CURRENT = context, OK; }
 int cuCtxGetCurrent(struct context **context) { return *context = CURRENT, OK; }
 int cuCtxPushCurrent_v2(struct context *context) { return stack[++depth] = context, OK; }
 int cuCtxPopCurrent_v2(struct context **context) { return *context = stack[depth--], OK; }
-int cuCtxSynchronize(void) { ENTER; return run_until(CURRENT->queued); }
 
 int cuPointerGetAttributes(unsigned count, const int *attributes, void **answers, uint64_t address) {
     LOCK;
