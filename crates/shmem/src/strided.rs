@@ -34,8 +34,9 @@ impl Strided {
     /// Finds the first element on a PE, if all are symmetric.
     pub fn locate<'a>(self, me: &'a Pe, name: &str, pe: u32, usage: Use) -> Result<Spot<'a>> {
         let to_last = self.step * (self.count - 1) as isize;
-        me.locate(name, self.first.wrapping_offset(to_last.min(0)), to_last.unsigned_abs() + self.size, pe, usage)?;
-        me.locate(name, self.first, self.size, pe, usage)
+        let lowest =
+            me.locate(name, self.first.wrapping_offset(to_last.min(0)), to_last.unsigned_abs() + self.size, pe, usage)?;
+        if to_last >= 0 { Ok(lowest) } else { me.locate(name, self.first, self.size, pe, usage) }
     }
 
     /// # Safety

@@ -108,7 +108,9 @@ unsafe extern "C" fn volley_shmem_watch(
         let (condition, size) = (Condition::new(cmp)?, call.size());
         if count > 0 {
             me.locate_word("ivar", variables, size, me.number, Use::Read)?;
-            me.require_symmetric("ivars", variables, call.bytes(count), Use::Read)?;
+            if count > 1 {
+                me.require_symmetric("ivars", variables, call.bytes(count), Use::Read)?;
+            }
             if values.is_null() || call.op == Op::Some && indices.is_null() {
                 return Err(bad!("indices or cmp_values is NULL", "pass an array of nelems elements"));
             }
