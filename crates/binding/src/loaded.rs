@@ -2,7 +2,7 @@
 //!
 //! Two MPI libraries define the same names, so the loader would hand one library's handles to the other.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -60,15 +60,12 @@ fn are_one_mpi(first: &Path, second: &Path) -> bool {
 }
 
 fn mpi_libraries() -> Vec<PathBuf> {
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
-        // SAFETY: the loader describes one object, whose name is a C string, and passes on the address given below.
-        let (name, found) = unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *found.cast::<Vec<PathBuf>>()) };
-        let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-        found.extend(abi_number(path).map(|_| path.to_owned()));
-        0
-    }
     let mut found = Vec::new();
-    // SAFETY: `visit` has the type that the loader expects, and `found` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
+    volley_bootstrap::for_each_library(|library| {
+        // SAFETY: the loader's name for it is a C string.
+        let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(library.dlpi_name) }.to_bytes()));
+        found.extend(abi_number(path).map(|_| path.to_owned()));
+        true
+    });
     found
 }

@@ -212,8 +212,7 @@ impl Job {
     pub fn set_active(&self, active: bool) {
         match &self.launcher {
             Launcher::None => {}
-            // A launcher that is gone is taking this process with it.
-            Launcher::Own(launcher) => drop(launcher.tell(&Request::Active(active))),
+            Launcher::Own(_) => self.tell_own(&Request::Active(active)),
             Launcher::Foreign(foreign) => foreign.active.store(active, Relaxed),
         }
         if let Some(private) = &*lock(&self.private) {

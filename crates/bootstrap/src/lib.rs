@@ -1,9 +1,11 @@
 //! How a rank finds its job, the messages that it shares with its launcher, and the layout of the machine.
 
+mod files;
 mod foreign;
 pub mod handshake;
 pub mod inquiry;
 mod job;
+mod libraries;
 mod own;
 mod private;
 pub mod protocol;
@@ -15,8 +17,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
+pub use files::receive_with_file;
 pub use foreign::number_nodes;
 pub use job::Job;
+pub use libraries::for_each_library;
 pub use protocol::SpawnCommand;
 pub use stdio::without_signals;
 

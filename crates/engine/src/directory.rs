@@ -122,6 +122,11 @@ impl Directory {
         process.job == self.roster.me.job && process.rank < self.roster.size
     }
 
+    /// Those that are of this job, as ranks of the world.
+    pub fn world_ranks(&self, processes: impl Iterator<Item = Process>) -> impl Iterator<Item = u32> {
+        processes.filter(|&process| self.is_own(process)).map(|process| process.rank)
+    }
+
     pub fn knows_others(&self) -> bool {
         self.knows_others.load(Relaxed)
     }

@@ -4,11 +4,13 @@
 //! lock for about as long as a short message takes. So calls compare the loader's own word with the count at the
 //! last look. Where that word cannot be found, each call asks.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_int};
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::sync::{LazyLock, OnceLock};
+
+use volley_bootstrap::for_each_library;
 
 use crate::driver::Driver;
 
@@ -98,20 +100,6 @@ fn find_counter() -> Option<&'static AtomicU64> {
         false
     });
     counter
-}
-
-/// Goes on while `visit` returns true.
-fn for_each_library<F: FnMut(&libc::dl_phdr_info) -> bool>(mut visit: F) {
-    unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info) -> bool>(
-        library: *mut libc::dl_phdr_info,
-        _: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader describes one library, and passes on the address given below.
-        c_int::from(unsafe { !(*visit.cast::<F>())(&*library) })
-    }
-    // SAFETY: `call` has the type that the loader expects, and `visit` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(call::<F>), (&raw mut visit).cast()) };
 }
 
 #[cfg(test)]

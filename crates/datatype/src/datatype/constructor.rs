@@ -90,14 +90,18 @@ impl Unit {
 }
 
 impl Lengths {
+    #[inline]
+    fn get(&self, index: usize) -> i64 {
+        match self {
+            Self::Same(length) => *length,
+            Self::Each(lengths) => lengths[index],
+        }
+    }
+
     /// Each block that holds items: its displacement and its length.
     #[inline]
     pub(super) fn blocks(&self, displacements: &[i64]) -> impl Iterator<Item = (i64, i64)> {
-        let length = |index: usize| match self {
-            Self::Same(length) => *length,
-            Self::Each(lengths) => lengths[index],
-        };
-        displacements.iter().enumerate().map(move |(index, &at)| (at, length(index))).filter(|block| block.1 > 0)
+        displacements.iter().enumerate().map(move |(index, &at)| (at, self.get(index))).filter(|block| block.1 > 0)
     }
 }
 
@@ -198,10 +202,7 @@ impl Constructor {
                     Part { repeats: *count as usize, stride: stride as isize, ..block(0, *length, old) }
                 }
                 Self::Indexed { lengths, displacements, unit, old } => {
-                    let length = match lengths {
-                        Lengths::Same(length) => *length,
-                        Lengths::Each(lengths) => lengths[index],
-                    };
+                    let length = lengths.get(index);
                     block(if length > 0 { unit.bytes(displacements[index], old)? } else { 0 }, length, old)
                 }
                 Self::Struct { lengths, displacements, types } => {

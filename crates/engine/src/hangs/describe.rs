@@ -50,7 +50,7 @@ impl Comm {
     }
 
     fn world_ranks(&self, processes: impl Iterator<Item = Process>) -> Ranks {
-        processes.filter(|&process| self.engine().directory.is_own(process)).map(|process| process.rank).collect()
+        self.engine().directory.world_ranks(processes).collect()
     }
 
     /// A need that `member` of `group` can meet.

@@ -28,8 +28,10 @@ pub(super) fn capture() -> Stack {
     // SAFETY: the visitor gets the vector that it expects, which outlives the call.
     unsafe { _Unwind_Backtrace(visit_frame, (&raw mut addresses).cast()) };
     let mut search = Search { found: vec![None; addresses.len()], addresses, files: Vec::new() };
-    // SAFETY: as above, with the search.
-    unsafe { libc::dl_iterate_phdr(Some(visit_file), (&raw mut search).cast()) };
+    volley_bootstrap::for_each_library(|file| {
+        search.look_in(file);
+        true
+    });
     let whole = |file: PathBuf| match file.as_os_str().is_empty() {
         true => std::env::current_exe().unwrap_or(file),
         false => std::path::absolute(&file).unwrap_or(file),
@@ -48,21 +50,21 @@ unsafe extern "C" fn visit_frame(frame: *mut c_void, addresses: *mut c_void) -> 
     c_int::from(addresses.len() == MOST_FRAMES)
 }
 
-unsafe extern "C" fn visit_file(file: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
-    // SAFETY: the loader describes one file, with a C string and an array of segments, and passes the search on.
-    let (base, name, segments, search) = unsafe {
-        let file = &*file;
-        let segments = std::slice::from_raw_parts(file.dlpi_phdr, file.dlpi_phnum.into());
-        (file.dlpi_addr, CStr::from_ptr(file.dlpi_name), segments, &mut *search.cast::<Search>())
-    };
-    let index = search.files.len();
-    for (address, found) in search.addresses.iter().zip(&mut search.found) {
-        let address = address.wrapping_sub(base);
-        let holds = |it: &libc::Elf64_Phdr| it.p_type == libc::PT_LOAD && address.wrapping_sub(it.p_vaddr) < it.p_memsz;
-        if segments.iter().any(holds) {
-            *found = Some((index, address));
-            search.files.resize(index + 1, OsStr::from_bytes(name.to_bytes()).into());
+impl Search {
+    fn look_in(&mut self, file: &libc::dl_phdr_info) {
+        // SAFETY: the loader describes a file with a C string and an array of segments.
+        let (name, segments) = unsafe {
+            (CStr::from_ptr(file.dlpi_name), std::slice::from_raw_parts(file.dlpi_phdr, file.dlpi_phnum.into()))
+        };
+        let index = self.files.len();
+        for (address, found) in self.addresses.iter().zip(&mut self.found) {
+            let address = address.wrapping_sub(file.dlpi_addr);
+            let holds =
+                |it: &libc::Elf64_Phdr| it.p_type == libc::PT_LOAD && address.wrapping_sub(it.p_vaddr) < it.p_memsz;
+            if segments.iter().any(holds) {
+                *found = Some((index, address));
+                self.files.resize(index + 1, OsStr::from_bytes(name.to_bytes()).into());
+            }
         }
     }
-    0
 }

@@ -92,6 +92,6 @@ impl Comm {
 impl Engine {
     /// The members that are of this job, as ranks of the world.
     pub(super) fn world_runs(&self, group: &Group) -> Vec<Range<u32>> {
-        runs(group.processes().filter(|&process| self.directory.is_own(process)).map(|process| process.rank))
+        runs(self.directory.world_ranks(group.processes()))
     }
 }

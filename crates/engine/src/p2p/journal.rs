@@ -2,7 +2,6 @@
 //!
 //! The paths of a short send and of a receive that was posted in time raise none.
 
-use rustix::time::{ClockId, clock_gettime};
 use volley_params::Event;
 
 use super::messaging::Protocol;
@@ -31,8 +30,7 @@ pub enum Notice {
 
 /// Nanoseconds on the clock of `MPI_Wtime`.
 pub fn event_clock() -> i64 {
-    let now = clock_gettime(ClockId::Monotonic);
-    now.tv_sec * 1_000_000_000 + now.tv_nsec
+    volley_figures::now() as i64
 }
 
 struct Listener {

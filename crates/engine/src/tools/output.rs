@@ -56,8 +56,7 @@ impl Engine {
     fn prof_text(&self, counts: &Snapshot) -> String {
         let mut text = traffic_text(counts);
         for comm in &counts.comms {
-            let own = comm.members.processes().filter(|process| process.job == self.process().job);
-            let members = own.map(|process| process.rank).collect();
+            let members = self.directory.world_ranks(comm.members.processes()).collect();
             text += &Line::Communicator { name: comm.name.clone(), members }.to_string();
             let totals = [comm.collectives.one_to_all, comm.collectives.all_to_one, comm.collectives.all_to_all];
             for (&pattern, tally) in Pattern::ALL.iter().zip(totals) {

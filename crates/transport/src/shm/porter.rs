@@ -3,7 +3,7 @@
 //! A request is a datagram of the job's secret and a key; the reply carries the descriptor. An empty datagram is a
 //! knock. The names are abstract, so nothing is left in the file system and no network port is open.
 
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,12 +11,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use constant_time_eq::constant_time_eq;
 use rustix::io::retry_on_intr;
 use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, bind, connect, recvfrom, recvmsg, send,
-    sendmsg_addr, sendto, socket_with,
+    AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrAny, SocketAddrUnix,
+    SocketFlags, SocketType, bind, connect, recvfrom, send, sendmsg_addr, sendto, socket_with,
 };
 use slab::Slab;
-use volley_bootstrap::{JobId, Process, inquiry};
+use volley_bootstrap::{JobId, Process, inquiry, receive_with_file};
 
 use crate::Peer;
 
@@ -118,13 +117,7 @@ impl Porter {
         let request = [&self.secret[..], &key.0.to_le_bytes()].concat();
         retry_on_intr(|| send(&socket, &request, SendFlags::empty()))?;
 
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        retry_on_intr(|| recvmsg(&socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC))?;
-        let file = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut files) => files.next(),
-            _ => None,
-        });
+        let (_, file) = retry_on_intr(|| receive_with_file(&socket, &mut [0], RecvFlags::empty()))?;
         file.ok_or_else(|| io::Error::other("the peer's memory did not arrive; check the limit on open files"))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 
 use volley_engine::ErrorClass;
-use volley_params::{Origin, REGISTRY, Resolved, Setting, Settings, Sources, Topic};
+use volley_params::{Form, Origin, REGISTRY, Resolved, Setting, Settings, Sources, Topic};
 
 use super::catalogue::Enumeration;
 use super::{Id, Wanted, entry, give, give_text, give_values, index_of, take_text};
@@ -77,27 +77,6 @@ pub(super) fn change(name: &str, value: &str) -> Result {
     }
 }
 
-/// How C sees a setting.
-#[derive(Clone, Copy)]
-enum Shape {
-    Int,
-    Bytes,
-    Choice(Enumeration),
-    Text,
-}
-
-impl Shape {
-    fn of(setting: &Setting) -> Self {
-        match setting.form {
-            volley_params::Form::Number => Self::Int,
-            volley_params::Form::Bytes => Self::Bytes,
-            volley_params::Form::Boolean => Self::Choice(Enumeration::Boolean),
-            volley_params::Form::AutoBoolean => Self::Choice(Enumeration::AutoBoolean),
-            volley_params::Form::Text => Self::Text,
-        }
-    }
-}
-
 pub fn t_cvar_get_num(num_cvar: Out<usize>) -> Result {
     num_cvar.set(REGISTRY.len())
 }
@@ -124,11 +103,12 @@ pub fn t_cvar_get_info(
     give_text(&desc, desc_len, setting.meaning)?;
     let is_tuning = matches!(topic, Topic::Messages | Topic::Network);
     give(verbosity, if is_tuning { consts::T_VERBOSITY_TUNER_BASIC } else { consts::T_VERBOSITY_USER_BASIC })?;
-    let (element, enumeration) = match Shape::of(setting) {
-        Shape::Int => (consts::INT, Id::NULL),
-        Shape::Bytes => (consts::UNSIGNED_LONG, Id::NULL),
-        Shape::Choice(enumeration) => (consts::INT, enumeration.id()),
-        Shape::Text => (consts::CHAR, Id::NULL),
+    let (element, enumeration) = match setting.form {
+        Form::Number => (consts::INT, Id::NULL),
+        Form::Bytes => (consts::UNSIGNED_LONG, Id::NULL),
+        Form::Boolean => (consts::INT, Enumeration::Boolean.id()),
+        Form::AutoBoolean => (consts::INT, Enumeration::AutoBoolean.id()),
+        Form::Text => (consts::CHAR, Id::NULL),
     };
     give(datatype, element)?;
     give(enumtype, enumeration)?;
@@ -143,7 +123,7 @@ pub fn t_cvar_get_info(
 }
 
 pub fn t_cvar_handle_alloc(cvar_index: i32, handle: Out<Id>, count: Out<usize>) -> Result {
-    let is_text = matches!(Shape::of(entry(REGISTRY, cvar_index)?), Shape::Text);
+    let is_text = entry(REGISTRY, cvar_index)?.form == Form::Text;
     let id = Id::new();
     lock(&HANDLES).insert(id, cvar_index as usize);
     count.set(if is_text { TEXT_ROOM } else { 1 })?;
@@ -163,10 +143,12 @@ fn setting_of(handle: Id) -> Result<&'static Setting> {
 pub fn t_cvar_read(handle: Id, buf: Arg) -> Result {
     let (setting, settings) = (setting_of(handle)?, current()?);
     let number = (setting.number)(&settings);
-    match Shape::of(setting) {
-        Shape::Int | Shape::Choice(_) => give_values(buf, [c_int::try_from(number).unwrap_or(c_int::MAX)]),
-        Shape::Bytes => give_values(buf, [number as usize]),
-        Shape::Text => give_values(buf, (setting.get)(&settings).bytes().take(TEXT_ROOM - 1).chain([0])),
+    match setting.form {
+        Form::Number | Form::Boolean | Form::AutoBoolean => {
+            give_values(buf, [c_int::try_from(number).unwrap_or(c_int::MAX)])
+        }
+        Form::Bytes => give_values(buf, [number as usize]),
+        Form::Text => give_values(buf, (setting.get)(&settings).bytes().take(TEXT_ROOM - 1).chain([0])),
     }
 }
 
@@ -174,10 +156,10 @@ pub fn t_cvar_write(handle: Id, buf: Arg) -> Result {
     let (setting, buf) = (setting_of(handle)?, buf.not_null()?);
     // SAFETY: the buffer holds a value of the datatype that `t_cvar_get_info` gives.
     let value = unsafe {
-        match Shape::of(setting) {
-            Shape::Int | Shape::Choice(_) => buf.pointer::<c_int>().read_unaligned().to_string(),
-            Shape::Bytes => buf.pointer::<usize>().read_unaligned().to_string(),
-            Shape::Text => take_text(buf)?,
+        match setting.form {
+            Form::Number | Form::Boolean | Form::AutoBoolean => buf.pointer::<c_int>().read_unaligned().to_string(),
+            Form::Bytes => buf.pointer::<usize>().read_unaligned().to_string(),
+            Form::Text => take_text(buf)?,
         }
     };
     change(setting.name, &value)

@@ -26,8 +26,7 @@ struct Awaited {
 struct Painter<'a> {
     snapshot: &'a Snapshot,
     started: HashMap<(u32, ScopeId), Started>,
-    /// Who waits in a collective, and who for a lock.
-    present: HashSet<(u32, ScopeId)>,
+    /// Who waits for a lock.
     applicants: HashSet<(u32, ScopeId, u32)>,
     absentees: HashMap<(ScopeId, Started), Awaited>,
     holders: HashMap<(ScopeId, u32), Awaited>,
@@ -84,15 +83,14 @@ impl Snapshot {
 
 impl<'a> Painter<'a> {
     fn new(snapshot: &'a Snapshot) -> Self {
-        let (started, present, applicants, absentees, holders) = Default::default();
-        let mut painter = Painter { snapshot, started, present, applicants, absentees, holders };
+        let (started, applicants, absentees, holders) = Default::default();
+        let mut painter = Painter { snapshot, started, applicants, absentees, holders };
         for (rank, account) in (0..snapshot.size).filter_map(|rank| Some((rank, snapshot.account(rank)?))) {
             painter.started.extend(account.details.collectives.iter().map(|&(id, started)| ((rank, id), started)));
         }
         for (rank, _, need) in snapshot.needs() {
             match (&need.want, &need.scope, need.peer) {
                 (Want::Collective(started), Some(scope), _) => {
-                    painter.present.insert((rank, scope.id));
                     painter.started.insert((rank, scope.id), *started);
                 }
                 (Want::Lock, Some(scope), Some((target, _))) => _ = painter.applicants.insert((rank, scope.id, target)),
@@ -133,7 +131,7 @@ impl<'a> Painter<'a> {
             let is_behind = |theirs: &Started| (0..2).any(|at| own[at].wrapping_sub(theirs[at]) as i32 > 0);
             let behind: Ranks = scope.members.iter().filter(|&rank| theirs(rank).is_some_and(is_behind)).collect();
             let are_absent = !behind.is_empty();
-            let is_unknown = |&rank: &u32| theirs(rank).is_none() && !self.present.contains(&(rank, scope.id));
+            let is_unknown = |&rank: &u32| theirs(rank).is_none();
             let ranks = if are_absent { behind } else { scope.members.iter().filter(is_unknown).collect() };
             Awaited { ranks: ranks.into(), are_absent }
         };

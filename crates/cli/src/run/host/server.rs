@@ -1,18 +1,17 @@
 //! The socket that ranks join through. It lets in only those that hold a job's ticket.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::{self, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::io::Errno;
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use rustix::net::RecvFlags;
 use rustix::process::Pid;
 use volley_bootstrap::protocol::{self, Decoder, Hello, Reply, Request, Ticket, VERSION};
-use volley_bootstrap::{JobId, Process};
+use volley_bootstrap::{JobId, Process, receive_with_file};
 
 use crate::run::family;
 
@@ -141,7 +140,7 @@ impl Server {
     fn read(&mut self, number: u64) {
         let mut chunk = [0; 4096];
         while let Some(connection) = self.connections.get_mut(&number) {
-            let goes_on = match receive(&connection.socket, &mut chunk) {
+            let goes_on = match receive_with_file(&connection.socket, &mut chunk, RecvFlags::DONTWAIT) {
                 Err(Errno::AGAIN) => return,
                 Ok((0, _)) | Err(_) => false,
                 Ok((count, file)) => {
@@ -212,18 +211,6 @@ impl Server {
             _ => self.strangers.retain(|&stranger| stranger != number),
         }
     }
-}
-
-/// Gives how many bytes have arrived, and the file that came with them.
-fn receive(socket: &UnixStream, chunk: &mut [u8]) -> rustix::io::Result<(usize, Option<OwnedFd>)> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let (mut control, flags) = (RecvAncillaryBuffer::new(&mut space), RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC);
-    let count = rustix::net::recvmsg(socket, &mut [IoSliceMut::new(chunk)], &mut control, flags)?.bytes;
-    let file = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut files) => files.next(),
-        _ => None,
-    });
-    Ok((count, file))
 }
 
 impl AsFd for Server {
