@@ -118,8 +118,13 @@ pub struct Direct {
 
 /// For a buffer without gaps that is not managed. It waits for the work in the program's default stream.
 pub fn direct(buffer: &Buffer) -> Option<Direct> {
-    let (Resident { gpu, .. }, (address, layout)) = (Resident::of(buffer)?, buffer.placement());
-    if layout.is_some() || Allocation::at(gpu.driver, address.addr())?.is_managed {
+    let (Resident { gpu, owner }, (address, layout)) = (Resident::of(buffer)?, buffer.placement());
+    let is_managed = match owner {
+        Owner::Program(allocation) => allocation.is_managed,
+        Owner::Volley(_) | Owner::Peer(_) => false,
+        Owner::Unknown => Allocation::at(gpu.driver, address.addr())?.is_managed,
+    };
+    if layout.is_some() || is_managed {
         return None;
     }
     gpu.settle(&gpu.enter());

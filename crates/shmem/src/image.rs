@@ -3,7 +3,6 @@
 //! A variable lies at the same offset into the image on each PE that runs the same executable, wherever the loader
 //! has put that. The pages stay private, so neighbours reach them as they do any window on the program's memory.
 
-use std::ffi::{c_int, c_void};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
@@ -34,15 +33,13 @@ pub struct Image {
 
 impl Segments {
     fn of_executable() -> Self {
-        /// The loader lists the executable first, and stops at a result of 1.
-        unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
-            // SAFETY: the loader describes one object, and passes on the address given below.
-            unsafe { *found.cast() = Segments::of(&*info) };
-            1
-        }
         let mut found = Segments::default();
-        // SAFETY: `visit` has the type that the loader expects, and `found` outlives the call.
-        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
+        // The loader lists the executable first.
+        volley_bootstrap::for_each_library(|executable| {
+            // SAFETY: this is the loader's own description.
+            found = unsafe { Segments::of(executable) };
+            false
+        });
         found
     }
 

@@ -8,7 +8,7 @@ use std::ffi::c_int;
 use std::hash::Hash;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::sync::{Arc, Mutex};
 
 use volley_engine::{Comm, Error, Group, Result};
@@ -38,7 +38,6 @@ static SLOTS: [Slot; MOST_TEAMS] =
 pub struct Team {
     pub comm: Arc<Comm>,
     contexts: c_int,
-    splits: AtomicU64,
 }
 
 pub struct Teams {
@@ -67,18 +66,22 @@ impl Spare {
             None => return Err(bad!("this PE is in too many teams", "call shmem_team_destroy; a PE can be in 65,535")),
         };
         let slot = &SLOTS[handle % MOST_TEAMS];
-        slot.team.store(Box::into_raw(Box::new(Team { comm, contexts, splits: AtomicU64::new(0) })), Relaxed);
+        slot.team.store(Box::into_raw(Box::new(Team { comm, contexts })), Relaxed);
         // ORDERING(team): pairs with the Acquire in `Team::find`.
         slot.handle.store(handle as u32, Release);
         Ok(handle)
     }
 }
 
-/// The communicator of some PEs of `parent`, if this PE is among them. Siblings have different labels.
+fn group_of(parent: &Comm, members: impl Iterator<Item = u32>) -> Group {
+    Group::of(&Vec::from_iter(members.map(|pe| parent.group().process(pe))))
+}
+
+/// The communicator of some PEs of `parent`, if this PE is among them, for a call that the others do not make.
 fn child(parent: &Comm, label: impl Hash, members: impl Iterator<Item = u32>) -> Option<Arc<Comm>> {
-    let group = Group::of(&Vec::from_iter(members.map(|pe| parent.group().process(pe))));
+    let group = group_of(parent, members);
     let rank = group.rank_of(parent.engine().process())?;
-    Some(Comm::new(parent.engine().clone(), parent.context().derive((label, group.process(0))), group, rank, None))
+    Some(Comm::new(parent.engine().clone(), parent.context().derive((label, &group)), group, rank, None))
 }
 
 impl Team {
@@ -114,7 +117,7 @@ impl Team {
 
     /// Makes the next child of this team, and gives its members its handle.
     fn split(&self, me: &Pe, members: impl Iterator<Item = u32>, contexts: c_int) -> Result<Handle> {
-        let comm = child(&self.comm, ("team", self.splits.fetch_add(1, Relaxed)), members);
+        let comm = me.engine.block_on(self.comm.create(&group_of(&self.comm, members)))?;
         comm.map_or(Ok(INVALID), |comm| locked(&me.teams.spare).admit(comm, contexts))
     }
 }

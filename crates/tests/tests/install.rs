@@ -18,16 +18,10 @@ fn exports(library: &str) -> BTreeSet<(String, String)> {
 fn the_library_exports_only_procedures_each_as_a_weak_and_a_profiling_name() {
     let mut exported = exports("libmpi_abi.so.1");
     exported.retain(|(name, _)| !name.starts_with("MPIX_"));
-    let mut expected = BTreeSet::new();
-    for procedure in volley_codegen::procedures() {
-        if exported.contains(&(format!("PMPI_{}", procedure.name), "T".to_owned())) {
-            for (name, _) in procedure.forms() {
-                expected.extend([(format!("MPI_{name}"), "W".to_owned()), (format!("PMPI_{name}"), "T".to_owned())]);
-            }
-        }
-    }
+    let forms = volley_codegen::procedures().into_iter().flat_map(|procedure| procedure.forms());
+    let names = |(name, _)| [(format!("MPI_{name}"), "W".to_owned()), (format!("PMPI_{name}"), "T".to_owned())];
+    let expected: BTreeSet<_> = forms.flat_map(names).collect();
     assert_eq!(exported, expected);
-    assert!(exported.iter().any(|(name, _)| name == "MPI_Send_c"));
     assert!(exports("libvolley.so").iter().all(|(name, _)| name.starts_with("volley_")));
 }
 

@@ -98,3 +98,19 @@ fn counters_that_start_late_see_the_calls_that_were_inline() {
     let counts = std::fs::read_to_string(folder.join("phase.0.prof")).unwrap();
     assert!(counts.contains("S\t0\t1\t8 bytes\t1 msgs sent"), "{counts}");
 }
+
+#[test]
+fn pes_that_disagree_on_a_team_never_meet() {
+    let program = compile(prefix(), "fixtures/shmem/mixed.c", &scratch("shmem-odds"));
+    let text = printed(&finish(mpirun(prefix(), "3", &program).arg("Sts")));
+    assert!(text.contains("deadlock") && !text.contains("heard another team"), "{text}");
+}
+
+#[test]
+fn a_report_takes_a_global_exit_with_status_0_for_a_success() {
+    let folder = scratch("shmem-exit");
+    let (program, file) = (compile(prefix(), "fixtures/shmem/mixed.c", &folder), folder.join("job.json"));
+    succeed(Command::new(prefix().join("bin/oshrun")).args(["-n", "2", "--report"]).args([&file, &program]).arg("Sxb"));
+    let report: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    assert_eq!((&report["job"]["status"], &report["job"]["failure"]), (&json!(0), &Value::Null));
+}

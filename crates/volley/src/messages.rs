@@ -12,6 +12,21 @@ use crate::{
     Source, Status, TagPattern,
 };
 
+#[inline(always)]
+fn receive<T: Data>(
+    comm: &volley_engine::Comm,
+    into: &mut (impl BufferMut<T> + ?Sized),
+    source: i32,
+    tag: i32,
+) -> Result<Status> {
+    let (into, mut envelope) = (into.items_mut(), Envelope::EMPTY);
+    // SAFETY: the receive has ended when `recv` returns, and the landing checks what it wrote.
+    unsafe {
+        let outcome = comm.recv(&into.bytes(), source, tag, |found| envelope = *found);
+        Landing::counted(into).finish(outcome.map(|()| envelope))
+    }
+}
+
 impl Comm {
     #[inline(always)]
     fn address(&self, peer: impl Rank, tag: impl Tag) -> Result<(&volley_engine::Comm, i32, i32)> {
@@ -60,13 +75,8 @@ impl Comm {
         tag: impl TagPattern,
     ) -> Result<Status> {
         let _timer = timer("Comm::recv");
-        let ((comm, source, tag), into) = (self.address(source, tag)?, into.items_mut());
-        let mut envelope = Envelope::EMPTY;
-        // SAFETY: the receive has ended when `recv` returns, and the landing checks what it wrote.
-        unsafe {
-            let outcome = comm.recv(&into.bytes(), source, tag, |found| envelope = *found);
-            Landing::counted(into).finish(outcome.map(|()| envelope))
-        }
+        let (comm, source, tag) = self.address(source, tag)?;
+        receive(comm, into, source, tag)
     }
 
     /// Receives a message of any length. No other thread can take it between its arrival and its receipt.
@@ -104,11 +114,12 @@ impl Comm {
         tag: u32,
     ) -> Result<Status> {
         let _timer = timer("Comm::sendrecv");
-        let (comm, dest, number) = self.address(dest, tag)?;
+        let (comm, dest, tag) = self.address(dest, tag)?;
+        let source = source.among(comm.size())?;
         // SAFETY: the send only reads, and has ended or been given up when this returns.
-        let request = comm.isend_awaited(&unsafe { data.items().bytes() }, dest, number, Mode::Standard)?;
+        let request = comm.isend_awaited(&unsafe { data.items().bytes() }, dest, tag, Mode::Standard)?;
         let sending = Ticket { request, kind: Kind::Message, landing: Landing::NOWHERE };
-        let received = self.recv(into, source, tag);
+        let received = receive(comm, into, source, tag);
         // SAFETY: a send has no landing.
         unsafe { if received.is_ok() { sending.wait().and(received) } else { sending.give_up().and(received) } }
     }

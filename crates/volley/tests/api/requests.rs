@@ -162,3 +162,11 @@ fn threads_share_a_communicator_for_messages(world: &mut Comm) {
     };
     std::thread::scope(|threads| (0..3).for_each(|tag| _ = threads.spawn(move || trade(tag))));
 }
+
+#[volley::test(ranks = 1)]
+fn an_exchange_with_a_bad_source_sends_nothing(world: &mut Comm) -> Result<()> {
+    assert_eq!(class(world.sendrecv(&1, 0, &mut 0, 1, 0)), ErrorClass::Rank);
+    world.send(&2, 0, 0)?;
+    assert_eq!(world.recv_vec::<i32>(0, 0)?.0, [2]);
+    Ok(())
+}

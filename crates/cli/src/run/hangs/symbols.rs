@@ -1,6 +1,8 @@
 //! Finds in a thread's stack the call that it is in, and the place in the program that made it.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::Path;
 
 use addr2line::Loader;
@@ -8,7 +10,13 @@ use volley_bootstrap::inquiry::{Stack, Wait};
 
 /// Most ranks of a host wait in one of a few places, so each stack is looked up once.
 #[derive(Default)]
-pub struct Symbols(HashMap<Stack, [Option<String>; 2]>);
+pub struct Symbols {
+    known: HashMap<Stack, [Option<String>; 2]>,
+    files: Files,
+}
+
+/// Each is read when a frame in it is first needed.
+type Files = HashMap<OsString, OnceCell<Option<Loader>>>;
 
 /// A function on the stack, which may have been inlined into the next.
 struct Step<'a> {
@@ -21,17 +29,22 @@ struct Step<'a> {
 
 impl Symbols {
     pub fn resolve(&mut self, wait: &mut Wait) {
-        let [call, place] = self.0.entry(std::mem::take(&mut wait.stack)).or_insert_with_key(look_up).clone();
+        let entry = self.known.entry(std::mem::take(&mut wait.stack));
+        let [call, place] = entry.or_insert_with_key(|stack| look_up(stack, &mut self.files)).clone();
         (wait.call, wait.place) = (call, wait.place.take().or(place));
+    }
+
+    /// Debug information can be large, so it is kept only for one round of questions.
+    pub fn close_files(&mut self) {
+        self.files.clear();
     }
 }
 
-fn look_up(stack: &Stack) -> [Option<String>; 2] {
-    let loaders: Vec<_> =
-        stack.files.iter().map(|file| std::cell::LazyCell::new(move || Loader::new(file).ok())).collect();
-    let frames = stack.frames.iter().filter(|&&(file, _)| file < loaders.len());
-    let mut steps =
-        frames.flat_map(|&(file, at)| steps(stack.files[file].as_ref(), loaders[file].as_ref(), at)).peekable();
+fn look_up(stack: &Stack, files: &mut Files) -> [Option<String>; 2] {
+    stack.files.iter().for_each(|file| _ = files.entry(file.clone()).or_default());
+    let frames = stack.frames.iter().filter_map(|&(file, at)| Some((stack.files.get(file)?, at)));
+    let loader = |file: &OsString| files[file].get_or_init(|| Loader::new(file).ok()).as_ref();
+    let mut steps = frames.flat_map(|(file, at)| steps(file.as_ref(), loader(file), at)).peekable();
     let mut call = None;
     while let Some(step) = steps.next_if(Step::is_volleys) {
         let bare = step.function.split('<').next().filter(|name| !name.is_empty() && !name.contains([':', '{']));

@@ -27,8 +27,6 @@ struct Round {
 pub struct Inquest {
     /// `None` once there is nothing more to detect.
     detector: Option<(Detector, Instant)>,
-    /// The first job. Those that it spawns are connected to it, and so are never judged.
-    judged: Option<JobId>,
     ends_job: bool,
     door: Door,
     visitors: Vec<UnixStream>,
@@ -44,20 +42,9 @@ impl Inquest {
     pub fn new(action: &str, front: Pid) -> Result<Self> {
         let (now, door) = (Instant::now(), Door::open(front).context("cannot open the socket for `volley status`")?);
         let detector = (action != "ignore").then(|| (Detector::default(), now + hangs::PULSE));
-        let (judged, visitors, wants_last_look, last_look, rounds, round) = Default::default();
+        let (visitors, wants_last_look, last_look, rounds, round) = Default::default();
         let ends_job = action == "end";
-        Ok(Self {
-            detector,
-            judged,
-            ends_job,
-            door,
-            visitors,
-            wants_last_look,
-            last_look,
-            rounds,
-            round,
-            last_heard: now,
-        })
+        Ok(Self { detector, ends_job, door, visitors, wants_last_look, last_look, rounds, round, last_heard: now })
     }
 
     pub fn file(&self) -> Watch<'_> {
@@ -114,10 +101,10 @@ impl Inquest {
 
     fn begin(&mut self, jobs: &mut Jobs) {
         let mut ids = jobs.ids();
-        self.judged = self.judged.or(ids.first().copied());
         let (visitors, (only, is_detailed)) = match &self.detector {
             Some((detector, _)) if !self.has_readers() => {
-                ids.retain(|&id| Some(id) == self.judged);
+                // A spawned job is connected to its parents, and so is never judged.
+                ids.retain(|&id| jobs.find(id).is_some_and(|(job, _)| job.parent_port.is_none()));
                 (None, detector.question())
             }
             _ => (Some(std::mem::take(&mut self.visitors)), (None, true)),

@@ -21,6 +21,8 @@ impl Head<'_> {
         }
         let Some(digest) = self.jobs.digest.as_ref().filter(|_| self.jobs.have_started()) else { return served };
         let failure = served.as_ref().err().or(self.failure.as_ref()).or(self.jobs.late_failure.as_ref());
+        // `shmem_global_exit(0)` ends a job as a failure does.
+        let failure = failure.filter(|failure| failure.status != 0);
         match report::write(digest, failure, &self.reports) {
             // The job's own failure gives the status.
             Err(unwritten) if failure.is_some() => _ = unwritten.report(),

@@ -33,6 +33,7 @@ impl Witness {
 
 impl Host {
     pub(super) fn inquire(&mut self, id: JobId, only: Option<u32>, inquiry: &Inquiry) {
+        self.symbols.close_files();
         let Some(job) = self.jobs.get_mut(&id) else { return };
         let starting: HashSet<_> = job.waiting.iter().map(|&(rank, _)| rank).collect();
         for &(rank, _) in job.share.ranks.iter().filter(|&&(rank, _)| only.is_none_or(|only| only == rank)) {
