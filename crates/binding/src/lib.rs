@@ -20,6 +20,9 @@ mod report;
 pub mod runtime;
 mod table;
 
+// `crates/models` compiles `table.rs` with loom's types in place of these.
+use std::sync;
+
 pub use abi::{Abi, CAbi, Limit, Status, Word};
 pub use args::Kind;
 pub use entry::EntryTable;

@@ -2,12 +2,13 @@
 
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
-use std::sync::{Arc, Mutex};
 
 use crate::handle::{Handle, Object};
 use crate::lock;
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicPtr, AtomicU32};
 
 const INDEX_BITS: u32 = 22;
 const GENERATIONS: u32 = 1 << (28 - INDEX_BITS);

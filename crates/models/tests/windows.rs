@@ -7,6 +7,7 @@ mod lock;
 
 mod primitives {
     pub use loom::sync::atomic::{AtomicU32, AtomicU64};
+    pub use volley_models::spin_until;
 
     pub const PATIENT_LOOKS: u32 = 2;
 
@@ -14,67 +15,26 @@ mod primitives {
     pub fn order_update_before_load() {
         loom::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
     }
-
-    pub fn spin_until<T>(mut ready: impl FnMut() -> Option<T>) -> T {
-        let mut spins = 0;
-        loop {
-            if let Some(value) = ready() {
-                return value;
-            }
-            spins += 1;
-            if spins == 4 {
-                // Otherwise loom lets two spinning threads take turns for ever, while the third could end their wait.
-                loom::skip_branch();
-            }
-            loom::thread::yield_now();
-        }
-    }
 }
-
-use std::sync::Arc;
 
 use gate::Gate;
 use lock::{LockKind, TicketLock};
-use loom::cell::UnsafeCell;
 use loom::sync::Notify;
-
-/// Memory that many may read at once, but only one may write.
-#[derive(Default)]
-struct Guarded(UnsafeCell<()>);
-
-// SAFETY: nothing is accessed through the cell, which only tells loom who would.
-unsafe impl Sync for Guarded {}
-
-impl Guarded {
-    fn touch(&self, is_alone: bool) {
-        if is_alone { self.0.with_mut(|_| ()) } else { self.0.with(|_| ()) }
-    }
-}
-
-/// Runs `part` once for each role, each on a thread of its own, with its number.
-fn check<S: Default + Send + Sync + 'static, R: Copy + Send + Sync>(roles: &'static [R], part: fn(&S, usize, R)) {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(if roles.len() == 2 { 5 } else { 2 });
-    builder.check(move || {
-        let state = Arc::new(S::default());
-        let spawn = |number: usize| {
-            let state = state.clone();
-            loom::thread::spawn(move || part(&state, number, roles[number]))
-        };
-        let others: Vec<_> = (1..roles.len()).map(spawn).collect();
-        part(&state, 0, roles[0]);
-        others.into_iter().for_each(|thread| thread.join().unwrap());
-    });
-}
+use volley_models::{Guarded, check};
 
 #[test]
 fn who_enters_the_gate_alone_meets_nobody() {
     // A role is the lane of a shared entry.
     for roles in [&[None, None][..], &[None, Some(0)], &[Some(0), Some(0)], &[Some(0), None, Some(1)]] {
-        check(roles, |(gate, memory): &(Gate<2>, Guarded), _, lane| {
-            let _inside = lane.map_or_else(|| gate.enter_alone(), |lane| gate.enter_shared(lane));
-            memory.touch(lane.is_none());
-        });
+        check(
+            if roles.len() == 2 { 5 } else { 2 },
+            Default::default,
+            roles,
+            |(gate, memory): &(Gate<2>, Guarded), _, lane| {
+                let _inside = lane.map_or_else(|| gate.enter_alone(), |lane| gate.enter_shared(lane));
+                memory.touch(lane.is_none());
+            },
+        );
     }
 }
 
@@ -97,19 +57,24 @@ fn the_lock_excludes_and_every_waiter_is_woken() {
         &[Some(Exclusive), Some(Exclusive), None],
     ];
     for roles in ROLES {
-        check(roles, |Locked { lock, memory, bells }, number, role| {
-            if let Some(kind) = role {
-                let ticket = lock.request(kind);
-                while !lock.is_granted(ticket, 1 << number) {
-                    bells[number].wait();
+        check(
+            if roles.len() == 2 { 5 } else { 2 },
+            Default::default,
+            roles,
+            |Locked { lock, memory, bells }, number, role| {
+                if let Some(kind) = role {
+                    let ticket = lock.request(kind);
+                    while !lock.is_granted(ticket, 1 << number) {
+                        bells[number].wait();
+                    }
+                } else if !lock.try_shared() {
+                    return;
                 }
-            } else if !lock.try_shared() {
-                return;
-            }
-            memory.touch(role == Some(Exclusive));
-            let waiters = lock.release(role.unwrap_or(Shared));
-            (0..bells.len()).filter(|number| waiters >> number & 1 != 0).for_each(|number| bells[number].notify());
-        });
+                memory.touch(role == Some(Exclusive));
+                let waiters = lock.release(role.unwrap_or(Shared));
+                (0..bells.len()).filter(|number| waiters >> number & 1 != 0).for_each(|number| bells[number].notify());
+            },
+        );
     }
 }
 

@@ -5,29 +5,27 @@
 //! plain loads and stores. Another thread withdraws the bias, and pays with `membarrier` for the fence that the
 //! favoured thread skips.
 
-use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::ptr;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, compiler_fence};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use rustix::thread::{MembarrierCommand, membarrier};
+use super::primitives::{
+    AtomicBool, AtomicPtr, NOBODY, TURNS_FOR_A_BIAS, UnsafeCell, YIELDS_TO_A_BUSY_THREAD, has_heavy_fence, heavy_fence,
+    light_fence, spin_until, this_thread,
+};
 
-/// This many turns in a row cost about as much as withdrawing a bias does.
-const TURNS_FOR_A_BIAS: u32 = 128;
-const SPINS_BEFORE_YIELD: u32 = 16;
 const LOOKS_FOR_A_BUSY_THREAD: u32 = 4;
-const YIELDS_TO_A_BUSY_THREAD: u32 = 32;
 
 /// Each favoured thread has a flag of its own: one that acts on a stale bias must not clear its successor's.
 #[repr(align(128))]
-struct Seat {
-    thread: usize,
-    inside: AtomicBool,
+pub struct Seat {
+    pub thread: usize,
+    pub inside: AtomicBool,
 }
 
-static NOBODY: Seat = Seat { thread: 0, inside: AtomicBool::new(false) };
+fn nobody() -> *mut Seat {
+    ptr::from_ref::<Seat>(&NOBODY).cast_mut()
+}
 
 /// Guarded by `taken`.
 #[derive(Default)]
@@ -54,9 +52,9 @@ unsafe impl<T: Send> Sync for BiasedLock<T> {}
 impl<T> BiasedLock<T> {
     pub fn new(value: T) -> Self {
         // Registering is quick only while the process has one thread, so it is done as early as possible.
-        can_withdraw_bias();
+        has_heavy_fence();
         BiasedLock {
-            favoured: AtomicPtr::new(ptr::from_ref(&NOBODY).cast_mut()),
+            favoured: AtomicPtr::new(nobody()),
             taken: AtomicBool::new(false),
             contended: AtomicBool::new(false),
             record: UnsafeCell::default(),
@@ -75,8 +73,8 @@ impl<T> BiasedLock<T> {
         let seat = self.favoured();
         if seat.thread == this_thread() && !seat.inside.load(Relaxed) {
             seat.inside.store(true, Relaxed);
-            // ORDERING(bias): pairs with the membarrier in `withdraw_bias`. It sees our flag, or we see its change.
-            compiler_fence(SeqCst);
+            // ORDERING(bias): pairs with the heavy fence in `withdraw_bias`. It sees our flag, or we see its change.
+            light_fence();
             if ptr::eq(self.favoured(), seat) {
                 return Guard { lock: self, held: &seat.inside };
             }
@@ -109,7 +107,7 @@ impl<T> BiasedLock<T> {
             return &self.taken;
         }
         self.contended.store(false, Relaxed);
-        if !can_withdraw_bias() {
+        if !has_heavy_fence() {
             return &self.taken;
         }
         if !record.seats.iter().any(|seat| seat.thread == me) {
@@ -129,7 +127,7 @@ impl<T> BiasedLock<T> {
             std::hint::spin_loop();
             self.favoured().inside.load(Relaxed) || self.taken.load(Relaxed)
         };
-        if !self.taken.load(Relaxed) && ptr::eq(self.favoured(), &NOBODY) {
+        if !self.taken.load(Relaxed) && ptr::eq(self.favoured(), nobody()) {
             return;
         }
         for _ in 0..YIELDS_TO_A_BUSY_THREAD {
@@ -142,15 +140,15 @@ impl<T> BiasedLock<T> {
 
     fn withdraw_bias(&self, me: usize) {
         let seat = self.favoured();
-        if ptr::eq(seat, &NOBODY) {
+        if ptr::eq(seat, nobody()) {
             return;
         }
         if seat.thread == me {
             self.taken.store(false, Release);
             panic!("a thread tried to take a lock that it holds");
         }
-        self.favoured.store(ptr::from_ref(&NOBODY).cast_mut(), Relaxed);
-        membarrier(MembarrierCommand::PrivateExpedited).expect("membarrier accepted the registration");
+        self.favoured.store(nobody(), Relaxed);
+        heavy_fence();
         // ORDERING(lock): pairs with the Release in `Guard::drop`.
         spin_until(|| !seat.inside.load(Acquire));
     }
@@ -160,37 +158,6 @@ impl<T: Default> Default for BiasedLock<T> {
     fn default() -> Self {
         BiasedLock::new(T::default())
     }
-}
-
-fn can_withdraw_bias() -> bool {
-    static REGISTERED: OnceLock<bool> = OnceLock::new();
-    *REGISTERED.get_or_init(|| membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok())
-}
-
-fn spin_until(mut done: impl FnMut() -> bool) {
-    for _ in 0..SPINS_BEFORE_YIELD {
-        if done() {
-            return;
-        }
-        std::hint::spin_loop();
-    }
-    while !done() {
-        std::thread::yield_now();
-    }
-}
-
-/// The thread pointer. Thread-local storage would cost a call in a shared library.
-#[inline(always)]
-fn this_thread() -> usize {
-    let pointer: usize;
-    // SAFETY: the ELF thread-local storage ABI keeps the thread pointer here, and reading it has no effect.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, nomem, pure, preserves_flags));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem, pure, preserves_flags));
-    }
-    pointer
 }
 
 /// Access to the value, until it is dropped.

@@ -7,6 +7,7 @@ mod idle;
 mod lock;
 mod nap;
 mod pending;
+mod primitives;
 mod service;
 mod tasks;
 

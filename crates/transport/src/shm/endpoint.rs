@@ -22,11 +22,11 @@ const BY_SHUTTLE: u8 = 0x80;
 pub const SHORTEST_BY_SHUTTLE: usize = 512;
 
 /// A sender tries for a ring each time it has put this much weight into an inbox.
-const WEIGHT_FOR_A_RING: usize = 64;
+const WEIGHT_FOR_A_RING: usize = if cfg!(loom) { 1 } else { 64 };
 /// A frame weighs one, and one more for each so many bytes.
 const BYTES_PER_WEIGHT: usize = 4096;
 /// A receiver looks for an idle ring each time this many frames have come through its inbox.
-const FRAMES_BETWEEN_REVIEWS: usize = 256;
+const FRAMES_BETWEEN_REVIEWS: usize = if cfg!(loom) { 1 } else { 256 };
 /// The most frames that one poll takes from one queue, so that no peer keeps the others waiting.
 const BATCH: usize = 256;
 

@@ -4,18 +4,18 @@
 //! may write, a few private rings that busy peers claim, and an area that the engine lays out as it likes. So a
 //! node's memory grows with its ranks, not with their square.
 
+#![cfg_attr(loom, allow(dead_code))]
+
 mod bell;
 mod descriptor;
 mod distance;
-#[cfg_attr(loom, allow(dead_code))]
+mod endpoint;
 mod inbox;
-#[cfg_attr(loom, allow(dead_code))]
 mod ring;
+mod shuttles;
 
 #[cfg(not(loom))]
 mod cross_memory;
-#[cfg(not(loom))]
-mod endpoint;
 #[cfg(not(loom))]
 mod mailbox;
 #[cfg(not(loom))]
@@ -26,9 +26,10 @@ mod node;
 mod porter;
 #[cfg(not(loom))]
 mod primitives;
-#[cfg(not(loom))]
-mod shuttles;
 
+#[cfg(loom)]
+#[path = "model/mailbox.rs"]
+mod mailbox;
 #[cfg(all(loom, test))]
 mod model;
 #[cfg(loom)]
@@ -36,6 +37,8 @@ mod model;
 mod primitives;
 
 pub use bell::Bell;
+#[cfg(loom)]
+use mailbox::Node;
 pub use primitives::Region;
 #[cfg(not(loom))]
 pub use {

@@ -40,11 +40,11 @@ impl Shuttle {
         (self.0 >> 26) as usize % 64
     }
 
-    fn seat(self) -> usize {
+    pub fn seat(self) -> usize {
         (self.0 >> 32) as usize
     }
 
-    fn units(self) -> u64 {
+    pub fn units(self) -> u64 {
         ((1 << ((self.0 >> 20) % 64)) - 1) << self.first_unit()
     }
 }

@@ -1,5 +1,7 @@
 //! The ring, the inbox and the bell under loom. A lost wake-up shows as a deadlock.
 
+mod handovers;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use loom::thread;

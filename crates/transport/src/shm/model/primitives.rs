@@ -49,6 +49,19 @@ impl Region {
         self.words[offset / 8..][..len / 8].iter().for_each(|word| word.store(0, Relaxed));
     }
 
+    /// This and the next two serve only the bytes of shuttles, which no model looks at.
+    pub fn part(self, _: usize, _: usize) -> Region {
+        self
+    }
+
+    pub fn address(self, _: usize, _: usize) -> *mut u8 {
+        unreachable!("no frame is long enough for a shuttle")
+    }
+
+    pub unsafe fn write(self, _: usize, _: usize, _: impl FnOnce(&mut [u8])) {
+        unreachable!("no frame is long enough for a shuttle")
+    }
+
     pub fn prefetch_for_reading(self, _: usize) {}
 
     pub fn prefetch_for_writing(self, _: usize) {}

@@ -1,31 +1,22 @@
-//! Locks, as a queue of PEs that each wait on their own memory (Mellor-Crummey and Scott), so they go in order.
-//!
-//! A lock's `long` is two words. The first counts on one PE only, the lock's home, and names the last PE in the queue.
-//! The second is each PE's place in the queue. PEs are stored as their number plus one, so a zeroed lock is free.
+//! Locks. A lock's `long` is two words of a [`Queue`]: the tail, which counts only on the lock's home, and a place.
+
+mod queue;
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::fence;
 
-use volley_engine::Result;
+use queue::{CLAIMED, Queue, Word};
+use volley_engine::{Error, Result};
 
 use crate::call::{Call, Op, bad};
 use crate::lifetime::THREAD_MULTIPLE;
 use crate::pe::{Pe, Spot, Use};
 
-/// A thread of this PE holds the lock or is in the queue.
-const CLAIMED: u32 = 1 << 31;
-/// The PE before this one has passed the lock on.
-const GRANTED: u32 = 1 << 30;
-/// The PE after this one.
-const NEXT: u32 = GRANTED - 1;
-
 struct Lock<'a> {
     me: &'a Pe,
     tail: Spot<'a>,
     place: &'a AtomicU32,
-    /// This PE, as the words name it.
-    name: u32,
 }
 
 impl<'a> Lock<'a> {
@@ -36,15 +27,11 @@ impl<'a> Lock<'a> {
         let tail = me.locate("lock", address, size_of::<u32>(), home, Use::Write)?;
         // SAFETY: the `long` is aligned and symmetric, and only atomics touch it.
         let place = unsafe { AtomicU32::from_ptr(address.cast::<u32>().add(1)) };
-        Ok(Lock { me, tail, place, name: me.number + 1 })
+        Ok(Lock { me, tail, place })
     }
 
-    /// Updates the place of the PE of that name, and gives its old value.
-    fn update_place(&self, name: u32, op: Op, operands: [u32; 2]) -> Result<u32> {
-        self.me.fetch(self.place_of(name)?, op, operands)
-    }
-
-    fn place_of(&self, name: u32) -> Result<Spot<'a>> {
+    fn locate(&self, word: Word) -> Result<Spot<'a>> {
+        let Word::Place(name) = word else { return Ok(self.tail) };
         if name as usize > self.me.peers.len() {
             return Err(bad!(
                 "the lock holds a value that no lock routine wrote",
@@ -52,20 +39,6 @@ impl<'a> Lock<'a> {
             ));
         }
         self.me.locate("lock", self.place.as_ptr().cast(), size_of::<u32>(), name - 1, Use::Write)
-    }
-
-    fn await_place(&self, is_wanted: impl Fn(u32) -> bool) -> u32 {
-        // ORDERING(lock-passed): pairs with the update by which another PE sets the bits.
-        self.me.wait_for(|| Some(self.place.load(Acquire)).filter(|&place| is_wanted(place)))
-    }
-
-    /// A PE has one place, so its threads take turns at it.
-    fn try_claim(&self) -> Result<bool> {
-        Ok(self.update_place(self.name, Op::CompareSwap, [CLAIMED, 0])? == 0)
-    }
-
-    fn vacate(&self) -> Result<()> {
-        self.update_place(self.name, Op::Swap, [0; 2]).map(drop)
     }
 
     fn set(&self) -> Result<()> {
@@ -78,23 +51,15 @@ impl<'a> Lock<'a> {
             }
             self.await_place(|place| place == 0);
         }
-        let before = self.me.fetch(self.tail, Op::Swap, [self.name; 2])?;
-        if before != 0 {
-            self.me.post(self.place_of(before)?, Op::Add, self.name)?;
-            self.await_place(|place| place & GRANTED != 0);
-        }
-        Ok(())
+        self.line_up()
     }
 
     fn try_set(&self) -> Result<bool> {
-        if self.try_claim()? {
-            if self.me.fetch(self.tail, Op::CompareSwap, [self.name, 0])? == 0 {
-                return Ok(true);
-            }
-            self.vacate()?;
+        let is_taken = self.try_take()?;
+        if !is_taken {
+            self.me.engine.progress();
         }
-        self.me.engine.progress();
-        Ok(false)
+        Ok(is_taken)
     }
 
     fn clear(&self) -> Result<()> {
@@ -104,11 +69,32 @@ impl<'a> Lock<'a> {
         }
         self.me.complete()?;
         fence(SeqCst);
-        if place & NEXT != 0 || self.me.fetch(self.tail, Op::CompareSwap, [0, self.name])? != self.name {
-            let next = self.await_place(|place| place & NEXT != 0) & NEXT;
-            self.me.post(self.place_of(next)?, Op::Add, GRANTED)?;
-        }
-        self.vacate()
+        self.pass_on(place)
+    }
+}
+
+impl Queue for Lock<'_> {
+    type Error = Error;
+
+    fn name(&self) -> u32 {
+        self.me.number + 1
+    }
+
+    fn swap(&self, word: Word, new: u32) -> Result<u32> {
+        self.me.fetch(self.locate(word)?, Op::Swap, [new; 2])
+    }
+
+    fn compare_swap(&self, word: Word, expected: u32, new: u32) -> Result<u32> {
+        self.me.fetch(self.locate(word)?, Op::CompareSwap, [new, expected])
+    }
+
+    fn add(&self, word: Word, bits: u32) -> Result<()> {
+        self.me.post(self.locate(word)?, Op::Add, bits)
+    }
+
+    fn await_place(&self, is_wanted: impl Fn(u32) -> bool) -> u32 {
+        // ORDERING(lock-passed): pairs with the update by which another PE sets the bits.
+        self.me.wait_for(|| Some(self.place.load(Acquire)).filter(|&place| is_wanted(place)))
     }
 }
 
