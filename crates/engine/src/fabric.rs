@@ -8,7 +8,7 @@ use volley_bootstrap::protocol::MAX_ADDRESS_BYTES;
 use volley_bootstrap::{Job, handshake};
 use volley_params::{FabricChoice, Settings};
 use volley_transport::Peer;
-use volley_transport::fabric::{Library, Membership, Port, Wishes, best_library};
+use volley_transport::fabric::{Facts, Library, Membership, Port, Wishes, best_library};
 use volley_transport::tcp::Card;
 
 use crate::{Engine, Error, ErrorClass, Result};
@@ -48,7 +48,7 @@ fn choice(settings: &Settings) -> (FabricChoice, Wishes) {
 }
 
 /// What a job on several hosts would find. A library that such a job would not load is not loaded here either.
-pub(crate) fn probe(library: Library, settings: &Settings) -> Result<Vec<String>, String> {
+pub(crate) fn probe(library: Library, settings: &Settings) -> Result<Facts, String> {
     let (choice, wishes) = choice(settings);
     if !candidates(&choice).contains(&library) {
         let is_allowed = if library == Library::Ucx { choice.ucx } else { choice.ofi };
@@ -56,7 +56,7 @@ pub(crate) fn probe(library: Library, settings: &Settings) -> Result<Vec<String>
     }
     let is_apart = settings.keeps_ranks_apart();
     let port = open_library(library, &Wishes { reaches_own_host: is_apart, reaches_other_hosts: !is_apart, ..wishes });
-    port.map(|port| vec![port.facts().summary.clone()]).map_err(|error| error.to_string())
+    port.map(|port| port.facts().clone()).map_err(|error| error.to_string())
 }
 
 /// For a process that has peers beyond its shared memory. With `None`, TCP serves them.

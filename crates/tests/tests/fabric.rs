@@ -145,6 +145,7 @@ fn volley_info_shows_what_a_job_would_open() {
         let mut info = Command::new(prefix().join("bin/volley"));
         let text = succeed(&mut on_private_network(info.arg("info").env(format!("OMPI_MCA_{name}"), value)));
         assert!(text.contains(line), "{settings}: {text}");
+        assert_eq!(text.contains("long message of the library's"), line != "no device", "{settings}: {text}");
     }
 }
 

@@ -40,28 +40,39 @@ impl Engine {
     }
 }
 
+/// What carries a message.
+#[derive(Clone, Copy)]
+pub(crate) enum Way {
+    SharedMemory,
+    Tcp,
+    /// From this length on, data goes as a long message of the library's.
+    Fabric(usize),
+}
+
 impl Messaging {
-    /// The ways in which a standard send travels, each with the longest that takes it.
-    pub(crate) fn protocols(&self, is_far: bool) -> Vec<(usize, String)> {
-        let (mut ways, eager) = if is_far {
-            let ways = vec![
-                (self.longest_whole, "eager: one frame, gathered with others of a burst".into()),
-                (self.far_eager_limit(), "eager: streamed from the program's buffer".into()),
-            ];
-            (ways, self.far_eager_limit())
-        } else {
-            let in_ring = self.longest_whole.min(shm::SHORTEST_BY_SHUTTLE - 1);
-            let ways = vec![
-                (in_ring, "eager: one frame in the receiver's ring or inbox".into()),
-                (
-                    self.longest_whole,
-                    "eager: one frame, its data in a buffer that the two ranks take turns with".into(),
-                ),
-                (self.eager_limit, "eager: in pieces, so that both ranks copy at once".into()),
-            ];
-            (ways, self.eager_limit)
+    /// The protocols by which a standard send travels, each with the longest that takes it.
+    pub(crate) fn protocols(&self, way: Way) -> Vec<(usize, String)> {
+        let (whole, eager, far_eager) = (self.longest_whole, self.eager_limit, self.far_eager_limit());
+        let gathered = (whole, "one frame, gathered with others of a burst");
+        let unasked = match way {
+            Way::SharedMemory => vec![
+                (whole.min(shm::SHORTEST_BY_SHUTTLE - 1), "one frame in the receiver's ring or inbox"),
+                (whole, "one frame, its data in a buffer that the two ranks take turns with"),
+                (eager, "in pieces, so that both ranks copy at once"),
+            ],
+            Way::Tcp => vec![gathered, (far_eager, "streamed from the program's buffer")],
+            Way::Fabric(carried) => vec![
+                gathered,
+                (far_eager.min(carried - 1), "copied through packets"),
+                (far_eager, "from buffer to buffer, as a long message of the library's"),
+            ],
         };
-        ways.push((usize::MAX, format!("rendezvous: {eager} bytes at once, the rest when a receive has matched")));
-        ways
+        let first = unasked.last().map_or(0, |&(longest, _)| longest);
+        let rendezvous = format!("rendezvous: {first} bytes at once, the rest when a receive has matched");
+        unasked
+            .into_iter()
+            .map(|(last, how)| (last, format!("eager: {how}")))
+            .chain([(usize::MAX, rendezvous)])
+            .collect()
     }
 }

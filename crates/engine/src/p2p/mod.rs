@@ -28,6 +28,7 @@ mod wire;
 pub use buffered::SendBuffer;
 pub use channel::{Channel, Message, Mode};
 pub(crate) use flights::span_of;
+pub(crate) use gauges::Way;
 pub(crate) use insight::{Outstanding, Unmatched};
 pub use journal::{Notice, Occurrence, event_clock};
 pub(crate) use messaging::Messaging;

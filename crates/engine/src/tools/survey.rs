@@ -5,24 +5,14 @@ use volley_transport::fabric::Library;
 use volley_transport::{Network, shm, tcp};
 
 use crate::fabric;
-use crate::p2p::Messaging;
+use crate::p2p::{Messaging, Way};
 
-/// Gives a line for each thing that it finds, or says why there is none. It runs with no job and no engine.
-type Probe = fn(&Settings) -> Result<Vec<String>, String>;
-
-/// Each transport and device that Volley can use.
-const PROBES: &[(&str, Probe)] = &[
-    // In the order of preference.
-    ("shared memory", shared_memory),
-    ("UCX", |settings| fabric::probe(Library::Ucx, settings)),
-    ("libfabric", |settings| fabric::probe(Library::Ofi, settings)),
-    ("tcp", tcp),
-    ("cuda", cuda),
-];
+/// A line for each thing that a probe has found, or why there is none. Probes run with no job and no engine.
+type Finding = Result<Vec<String>, String>;
 
 const RULED_OUT: &str = "the setting transports rules it out";
 
-fn shared_memory(settings: &Settings) -> Result<Vec<String>, String> {
+fn shared_memory(settings: &Settings) -> Finding {
     if settings.keeps_ranks_apart() {
         return Err(RULED_OUT.into());
     }
@@ -31,12 +21,12 @@ fn shared_memory(settings: &Settings) -> Result<Vec<String>, String> {
     Ok(vec!["between the ranks of a host".into(), format!("cross-memory attach {attach}")])
 }
 
-fn tcp(settings: &Settings) -> Result<Vec<String>, String> {
+fn tcp(settings: &Settings) -> Finding {
     let options = crate::network::options(settings).ok().filter(|_| settings.allows_tcp()).ok_or(RULED_OUT)?;
     tcp::offered_interfaces(&options).map_err(|error| error.to_string())
 }
 
-fn cuda(settings: &Settings) -> Result<Vec<String>, String> {
+fn cuda(settings: &Settings) -> Finding {
     match (settings.cuda, volley_gpu::is_supported()) {
         (false, _) => Err("the setting cuda rules it out".into()),
         (true, false) => Err("this machine has no NVIDIA driver".into()),
@@ -49,19 +39,32 @@ fn cuda(settings: &Settings) -> Result<Vec<String>, String> {
 
 /// Text for people.
 pub fn survey(settings: &Settings) -> String {
+    // Both lists are in the order of preference.
+    let mut findings = vec![("shared memory", shared_memory(settings))];
+    let mut ways = vec![("Within a host".into(), Way::SharedMemory)];
+    for library in [Library::Ucx, Library::Ofi] {
+        let (name, facts) = (library.name(), fabric::probe(library, settings));
+        ways.extend(
+            facts.iter().map(|facts| (format!("Between hosts, by {name}"), Way::Fabric(facts.packets.carried))),
+        );
+        findings.push((name, facts.map(|facts| vec![facts.summary])));
+    }
+    findings.extend([("tcp", tcp(settings)), ("cuda", cuda(settings))]);
+    ways.push(("Between hosts, by TCP".into(), Way::Tcp));
+
     let mut text = String::from("Transports and devices:\n");
-    for (name, probe) in PROBES {
-        let lines = probe(settings).unwrap_or_else(|reason| vec![format!("not available: {reason}")]);
+    for (name, finding) in findings {
+        let lines = finding.unwrap_or_else(|reason| vec![format!("not available: {reason}")]);
         for (index, line) in lines.iter().enumerate() {
             text += &format!("  {:15} {line}\n", if index == 0 { name } else { "" });
         }
     }
     text += "\nProtocols of a standard send, by its bytes:\n";
     let messaging = Messaging::new(Network::new(None, None), settings);
-    for (title, is_far) in [("Within a host", false), ("Between hosts", true)] {
+    for (title, way) in ways {
         text += &format!("  {title}\n");
         let mut first = 0;
-        for (last, protocol) in messaging.protocols(is_far) {
+        for (last, protocol) in messaging.protocols(way) {
             // A low limit leaves nothing to the protocols above it.
             if first <= last {
                 let sizes = if last == usize::MAX { format!("from {first}") } else { format!("{first} to {last}") };
