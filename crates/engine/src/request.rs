@@ -119,8 +119,10 @@ pub(crate) struct Slot {
     /// The receiver of a matched send would take an offer of device memory.
     pub is_invited: bool,
     /// The data of an unexpected message, or of a send that does not borrow the program's buffer.
-    pub copy: SmallVec<[u8; 16]>,
+    pub copy: Stash,
 }
+
+pub(crate) type Stash = SmallVec<[u8; 16]>;
 
 impl Slot {
     /// Whether the caller may have a name for it. Generations come round again, so a stale name can fit any slot.

@@ -70,6 +70,7 @@ impl Blocks {
         }
     }
 
+    #[inline]
     pub(super) fn longest(&self) -> usize {
         match &self.0 {
             Shape::Each(blocks) => blocks.iter().map(Buffer::len).max().unwrap_or(0),
@@ -86,11 +87,11 @@ impl Blocks {
         }
     }
 
-    /// The length of the first block, and whether it is on a device.
+    /// The length of the longest block, and whether any is on a device.
     #[inline(always)]
     pub(super) fn sample(&self) -> (usize, bool) {
         match &self.0 {
-            Shape::Each(blocks) => (blocks[0].len(), blocks[0].device().is_some()),
+            Shape::Each(blocks) => (self.longest(), blocks.iter().any(|block| block.device().is_some())),
             _ => (self.len_of(0), false),
         }
     }

@@ -110,7 +110,15 @@ impl Reduction {
     }
 
     /// Computes `right = left op right`, as `MPI_Reduce_local` does.
+    #[inline]
     pub fn accumulate(&self, left: &Buffer, right: &Buffer) -> Result<()> {
+        match Span::of(left).zip(Span::of(right)) {
+            Some((left, right)) => self.apply(left, right, right),
+            None => self.accumulate_packed(left, right),
+        }
+    }
+
+    fn accumulate_packed(&self, left: &Buffer, right: &Buffer) -> Result<()> {
         let gpu = self.runs_on(Gpu::of(right));
         let (left, right) = (Packed::input(left, gpu)?, Packed::input(right, gpu)?);
         self.apply(left.span(), right.span(), right.span())?;

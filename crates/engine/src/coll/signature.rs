@@ -56,7 +56,7 @@ impl Kind {
     #[inline(always)]
     pub(super) fn uses_desks(self) -> bool {
         use Kind::*;
-        matches!(self, Barrier | Bcast | Gather | Scatter | Allgather | Alltoall | Reduce | Allreduce | ReduceScatter)
+        !matches!(self, Internal | Gatherv | Scatterv | Alltoallv | Scan | Exscan | Neighbors)
     }
 }
 
@@ -74,6 +74,11 @@ impl Signature {
     #[inline(always)]
     pub fn with_data(self, len: usize, op: Option<Op>) -> Self {
         Signature(self.0 | (op.map_or(0, |op| op as u64 + 1) | (len as u64) << OP_BITS) << BRIEF_BITS)
+    }
+
+    #[inline(always)]
+    pub fn is_of(self, kind: Kind) -> bool {
+        self.field(0, KIND_BITS) == kind as usize
     }
 
     pub fn marked(self) -> Self {

@@ -76,10 +76,14 @@ impl<'a> Team<'a> {
     ///
     /// Where ranks outnumber cores, each round costs a context switch for every rank.
     pub fn is_flat(self) -> bool {
+        self.size <= HANDFUL || self.shares_cores()
+    }
+
+    /// Whether it is a team of modest size on one crowded node. Every member gets the same answer.
+    pub fn shares_cores(self) -> bool {
         let engine = self.channel.engine();
         let node = |member| engine.node_of(self.channel.peers().process(self.rank_in_comm(member)));
-        self.size <= HANDFUL
-            || self.size <= LARGEST_TEAM && engine.job().crowded() && (1..self.size).all(|at| node(at) == node(0))
+        self.size <= LARGEST_TEAM && engine.job().crowded() && (1..self.size).all(|at| node(at) == node(0))
     }
 
     pub fn sending(self, to: u32, data: impl Into<Buffer>) -> Result<Pending<'a>> {

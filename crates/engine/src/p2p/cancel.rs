@@ -56,7 +56,7 @@ impl Messaging {
         let slot = &mut self.requests[index];
         match slot.stage {
             Stage::Posted => self.cancel(index),
-            Stage::Queued | Stage::Sending | Stage::Announced => slot.detach_from_buffer(),
+            Stage::Queued | Stage::Sending | Stage::Announced => self.detach_from_buffer(index),
             Stage::Receiving => {
                 let peer = slot.peer;
                 slot.buffer = Buffer::EMPTY;

@@ -7,6 +7,7 @@ use volley_transport::{Network, Peer};
 use super::journal::Journal;
 use super::link::{Links, Outgoing};
 use super::mailroom::{Mailroom, Queues};
+use super::spares::Spares;
 use crate::request::{MOST_REQUESTS, Requests, Slot, Stage};
 use crate::{Request, Result, Status};
 
@@ -30,6 +31,7 @@ pub(crate) struct Protocol {
     pub(super) eager_limit: usize,
     pub(super) longest_whole: usize,
     pub(super) uses_ipc: bool,
+    pub(super) spares: Spares,
     /// What unexpected messages occupy, and how much of that makes their senders stop.
     pub(super) held: usize,
     pub(super) held_limit: usize,
@@ -80,6 +82,7 @@ impl Messaging {
             eager_limit: settings.eager_limit,
             longest_whole: LONGEST_WHOLE.min(settings.eager_limit).min(network.max_payload()),
             uses_ipc: settings.cuda_ipc,
+            spares: Spares::default(),
             held: 0,
             held_limit: settings.unexpected_limit,
             // However high the limit, senders stop before the table of slots is full.
@@ -196,8 +199,8 @@ impl Protocol {
         if std::mem::take(&mut slot.in_handshake) {
             self.links.get(slot.peer).handshakes -= 1;
         }
-        if slot.copy.capacity() > slot.copy.inline_size() {
-            slot.copy = Default::default();
+        if slot.copy.spilled() {
+            self.spares.put(std::mem::take(&mut slot.copy));
         }
         slot.copy.clear();
         self.requests.finish(index);

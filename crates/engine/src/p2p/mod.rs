@@ -21,6 +21,7 @@ pub mod partitioned;
 mod queue;
 mod receive;
 mod send;
+mod spares;
 #[cfg(test)]
 mod tests;
 mod wire;

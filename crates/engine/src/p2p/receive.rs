@@ -186,6 +186,9 @@ impl Protocol {
         let slot = &mut self.requests[index];
         slot.begin_message(peer, status, data.len(), NO_SLOT);
         slot.moved = data.len();
+        if data.len() > slot.copy.inline_size() {
+            slot.copy = self.spares.take(data.len());
+        }
         slot.copy.extend_from_slice(data);
         flow
     }
@@ -203,7 +206,7 @@ impl Protocol {
             slot.fit_to_buffer();
             self.proceed_with_match(index);
         } else {
-            slot.copy.reserve_exact(eager);
+            slot.copy = self.spares.take(eager);
         }
     }
 

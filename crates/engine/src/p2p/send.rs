@@ -1,6 +1,5 @@
 //! The sending side of the protocol.
 
-use smallvec::SmallVec;
 use volley_datatype::Buffer;
 use volley_gpu::Gpu;
 use volley_params::Event;
@@ -101,7 +100,7 @@ impl Messaging {
         let copies_first =
             copy && (data.device().is_some() || self.network.is_far(peer) && self.network.carrier().is_some());
         if copies_first {
-            slot.detach_from_buffer();
+            self.detach_from_buffer(index);
         }
         let request = self.requests.name(index);
         self.events += 1;
@@ -109,7 +108,7 @@ impl Messaging {
         self.flush_peer(peer);
         self.count_unpolled(data.len().min(self.eager_limit));
         if copy && !copies_first {
-            self.requests[index].detach_from_buffer();
+            self.detach_from_buffer(index);
         }
         Ok(request)
     }
@@ -291,6 +290,19 @@ impl Messaging {
 }
 
 impl Protocol {
+    /// Makes a send that has not ended independent of the caller's buffer.
+    pub(super) fn detach_from_buffer(&mut self, index: u32) {
+        let slot = &mut self.requests[index];
+        let data = std::mem::replace(&mut slot.buffer, Buffer::EMPTY);
+        if let Some(copy) = (data.len() >= SHORTEST_COPY_ON_DEVICE).then(|| Gpu::copy_of(&data)).flatten() {
+            slot.buffer = copy;
+        } else if !data.is_empty() {
+            slot.copy = self.spares.take(data.len());
+            slot.copy.resize(data.len(), 0);
+            data.pack(slot.moved, &mut slot.copy[slot.moved..]);
+        }
+    }
+
     pub(super) fn accept_go_ahead(&mut self, index: u32, partner: u32) {
         let slot = &mut self.requests[index];
         slot.partner = partner;
@@ -320,16 +332,5 @@ impl Slot {
         }
         // SAFETY: the callers read it before they touch the table of slots again.
         unsafe { Buffer::contiguous(self.copy.as_mut_ptr(), self.copy.len()) }
-    }
-
-    /// Makes a send that has not ended independent of the caller's buffer.
-    pub(super) fn detach_from_buffer(&mut self) {
-        let data = std::mem::replace(&mut self.buffer, Buffer::EMPTY);
-        if let Some(copy) = (data.len() >= SHORTEST_COPY_ON_DEVICE).then(|| Gpu::copy_of(&data)).flatten() {
-            self.buffer = copy;
-        } else if !data.is_empty() {
-            self.copy = SmallVec::from_vec(vec![0; data.len()]);
-            data.pack(self.moved, &mut self.copy[self.moved..]);
-        }
     }
 }

@@ -13,7 +13,10 @@ const SPINS_BETWEEN_YIELDS: u32 = 512;
 const SPINS_UNDER_LOCK: u32 = 128;
 /// A yield that lasts this long went to a task that computes. Unlike a yield, a sleep ends as soon as there is work.
 const SLOW_YIELD: Duration = Duration::from_millis(1);
-const SLEEPS_AFTER_A_SLOW_YIELD: u32 = 64;
+/// A lone slow yield says little. So each one is followed by twice as many sleeps as the last, up to this many, and
+/// each quick one takes one off.
+const MOST_PROMPT_SLEEPS: u32 = 128;
+const FEWEST_PROMPT_SLEEPS: u32 = 8;
 
 /// How this process waits.
 pub(crate) struct Patience {
@@ -22,6 +25,8 @@ pub(crate) struct Patience {
     vain_tests: AtomicU32,
     /// How many waits will sleep where they would yield. Threads may lose counts between them.
     prompt_sleeps: AtomicU32,
+    /// How many the last slow yield led to, less the quick yields since.
+    distrust: AtomicU32,
 }
 
 impl Patience {
@@ -31,6 +36,7 @@ impl Patience {
             before_sleep: Duration::from_micros(settings.spin_micros),
             vain_tests: AtomicU32::new(0),
             prompt_sleeps: AtomicU32::new(0),
+            distrust: AtomicU32::new(0),
         }
     }
 
@@ -86,9 +92,12 @@ impl Idle {
         let before = Instant::now();
         std::thread::yield_now();
         let after = Instant::now();
+        let mut distrust = patience.distrust.load(Relaxed).saturating_sub(1);
         if after - before >= SLOW_YIELD {
-            patience.prompt_sleeps.store(SLEEPS_AFTER_A_SLOW_YIELD, Relaxed);
+            distrust = (2 * distrust + FEWEST_PROMPT_SLEEPS).min(MOST_PROMPT_SLEEPS);
+            patience.prompt_sleeps.store(distrust, Relaxed);
         }
+        patience.distrust.store(distrust, Relaxed);
         let is_time = after - *self.since.get_or_insert(before) >= patience.before_sleep;
         if is_time {
             self.since = None;

@@ -5,10 +5,10 @@
 mod errand;
 mod idle;
 mod lock;
-mod nap;
 mod pending;
 mod primitives;
 mod service;
+mod sleep;
 mod tasks;
 
 use std::pin::pin;
@@ -22,10 +22,9 @@ pub use pending::Pending;
 pub(crate) use service::Service;
 pub use tasks::Runner;
 pub(crate) use tasks::Tasks;
-use volley_transport::Transport;
 
 use crate::engine::State;
-use crate::hangs::{Clue, Sleeper};
+use crate::hangs::Clue;
 use crate::request::Stage;
 use crate::{Completion, Engine, Process, Request, Result, Status};
 
@@ -80,54 +79,13 @@ impl Engine {
             }
             if moved {
                 idle = Idle::default();
-            } else if idle.pause(self) {
-                let mut value = None;
-                self.sleep_unless(&mut || {
-                    value = ready();
-                    value.is_some()
-                });
-                if let Some(value) = value {
-                    return value;
-                }
+            } else if idle.pause(self)
+                && let Some(value) = self.sleep_for(None, &mut ready)
+            {
+                return value;
             }
             moved = self.advance(Runner::ProgramThread);
         }
-    }
-
-    #[cold]
-    fn sleep_unless(&self, ready: &mut dyn FnMut() -> bool) {
-        let Some(bell) = self.bell else { return };
-        let _idling = self.idling();
-        let (mut sleeper, mut is_ready) = (Sleeper::new(self), false);
-        loop {
-            bell.sleep_unless(|tone| {
-                let events = self.state.lock().messaging.events();
-                self.advance(Runner::ProgramThread);
-                is_ready = sleeper.check(ready);
-                if is_ready {
-                    return true;
-                }
-                // A task that another thread is polling may miss an event, and that thread may then leave.
-                let mut state = self.state.lock();
-                if state.messaging.events() != events || state.tasks.any_being_polled() {
-                    return true;
-                }
-                self.hand_over_networks(&mut state);
-                drop(state);
-                self.urge_peers();
-                sleeper.lie_down(Some(tone));
-                false
-            });
-            if is_ready || !sleeper.rise() {
-                return;
-            }
-        }
-    }
-
-    /// Has the next packet ring the bell.
-    fn hand_over_networks(&self, state: &mut State) {
-        state.messaging.far().map(Transport::before_sleep);
-        self.watch.get().inspect(|watch| watch.before_sleep());
     }
 
     /// Wakes this process's sleeping threads, after a change that no message announces.

@@ -84,13 +84,19 @@ impl Bell {
         }
     }
 
-    /// Sleeps for at most `time`. A ring that it misses only delays it, so it disturbs nobody with a heavy fence.
+    /// Sleeps for at most `time`, and returns whether it found work or was rung. A ring that it misses only delays it,
+    /// so it disturbs nobody with a heavy fence.
     #[cfg(not(loom))]
-    pub fn nap_unless(self, time: std::time::Duration, has_work: impl FnOnce() -> bool) {
+    pub fn nap_unless(self, time: std::time::Duration, has_work: impl FnOnce() -> bool) -> bool {
+        /// About as long as a store takes to leave its core, which makes a miss rare.
+        const GRACE_SPINS: u32 = 32;
         let word = self.0.half_word(0);
         let state = word.fetch_or(ASLEEP, SeqCst) | ASLEEP;
-        if !has_work() {
-            super::primitives::nap_on(word, state, time);
+        (0..GRACE_SPINS).for_each(|_| std::hint::spin_loop());
+        if has_work() {
+            return true;
         }
+        super::primitives::nap_on(word, state, time);
+        word.load(SeqCst) != state
     }
 }

@@ -11,7 +11,7 @@ use super::pieces::Pieces;
 use super::sitting::Sitting;
 use crate::Result;
 use crate::coll::Blocks;
-use crate::coll::signature::Signature;
+use crate::coll::signature::{Kind, Signature};
 use crate::coll::span::Span;
 use crate::coll::team::check_own;
 
@@ -25,11 +25,15 @@ pub async fn barrier(desk: &Desk, signature: Signature) -> Result<()> {
     Ok(())
 }
 
-/// `own` is `None` if it is in place.
+/// `own` is `None` if it is in place. The blocks may differ in length.
 pub async fn allgather(desk: &Desk, signature: Signature, own: Option<&Buffer>, all: &Blocks) -> Result<()> {
     let in_place = all.get(desk.rank);
-    let fill = |post: Span, bytes: Range<usize>| post.pack_shared(own.unwrap_or(&in_place), bytes.start);
-    exchange(desk, signature, (own, all), (own.unwrap_or(&in_place), 1), fill).await
+    let sent = own.unwrap_or(&in_place);
+    let fill = |post: Span, bytes: Range<usize>| {
+        let bytes = clip(bytes, sent);
+        post.part(0..bytes.len()).pack_shared(sent, bytes.start);
+    };
+    exchange(desk, signature, (own, all), (sent, 1), fill).await
 }
 
 /// `sent` is `None` if it is in place. A post has a piece for each other member, in the order of [`Desk::others`].
@@ -52,8 +56,9 @@ async fn exchange(
     fill: impl Fn(Span, Range<usize>),
 ) -> Result<()> {
     let own_block = received.get(desk.rank);
-    let pieces = Pieces::for_all(own_block.len(), 1, per_post);
-    let sitting = Sitting::new(desk, signature.with_data(own_block.len(), None), pieces.count);
+    let pieces = Pieces::for_all(received.longest(), 1, per_post);
+    let len = if signature.is_of(Kind::Allgatherv) { received.total_len(desk.size) } else { own_block.len() };
+    let sitting = Sitting::new(desk, signature.with_data(len, None), pieces.count);
     own.map_or(Ok(()), |own| check_own(own, &own_block))?;
     let mut posted = 0;
     for step in 0..pieces.count {
@@ -64,6 +69,7 @@ async fn exchange(
             let draft = sitting.draft(posted, per_post as usize * bytes.len(), first, bytes.start);
             fill(draft, bytes.clone());
             sitting.post(posted, draft);
+            let bytes = clip(bytes, &own_block);
             own.inspect(|own| own_block.copy_from(bytes.start, own, bytes.start, bytes.len()));
             posted += 1;
         }
@@ -71,11 +77,18 @@ async fn exchange(
         let bytes = pieces.get(step);
         for (member, place) in desk.others().zip((0..desk.size - 1).rev()) {
             let post = sitting.read(member, step, per_post as usize * bytes.len());
-            let piece = post.block(place.min(per_post - 1), bytes.len());
-            piece.unpack(&received.get(member), bytes.start);
+            let (piece, block) = (post.block(place.min(per_post - 1), bytes.len()), received.get(member));
+            let bytes = clip(bytes.clone(), &block);
+            piece.part(0..bytes.len()).unpack(&block, bytes.start);
         }
         sitting.trade_places(step, per_post as usize * bytes.len());
     }
     sitting.all_are_here();
     Ok(())
+}
+
+/// As much of a piece as a block has.
+#[inline(always)]
+fn clip(bytes: Range<usize>, block: &Buffer) -> Range<usize> {
+    bytes.start.min(block.len())..bytes.end.min(block.len())
 }

@@ -152,9 +152,9 @@ impl Desk {
 
     /// Notes an awaited member, whose service thread is called on if the wait grows long.
     #[inline(always)]
-    fn miss(&self, member: impl FnOnce() -> u32) {
+    fn miss(&self, member: u32) {
         if self.is_in_background {
-            let process = self.group.process(self.ranks_in_comm[member() as usize]);
+            let process = self.group.process(self.ranks_in_comm[member as usize]);
             self.engine.seat_of(process).inspect(|&seat| self.engine.desks.miss(seat));
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use loom::cell::UnsafeCell;
-use loom::sync::atomic::AtomicU64;
+use loom::sync::atomic::{AtomicU64, fence};
 use loom::thread;
 
 use super::slots::{Absence, ROUND, Slots, Word, Words};
@@ -13,7 +13,7 @@ const SLOTS: usize = 2;
 
 #[derive(Default)]
 struct Memory {
-    words: [AtomicU64; 3 + 2 * SLOTS],
+    words: [AtomicU64; 4 + 2 * SLOTS],
     /// Loom reports any access to these that is not ordered.
     payloads: [UnsafeCell<u64>; SLOTS],
 }
@@ -28,8 +28,9 @@ fn index_of(word: Word) -> usize {
         Word::Mark => 0,
         Word::WaitingIn => 1,
         Word::WaitingAs => 2,
-        Word::Step(slot) => 3 + slot,
-        Word::Signature(slot) => 3 + SLOTS + slot,
+        Word::Awaited => 3,
+        Word::Step(slot) => 4 + slot,
+        Word::Signature(slot) => 4 + SLOTS + slot,
     }
 }
 
@@ -149,5 +150,22 @@ fn a_member_that_disagrees_is_found_out() {
                 None => thread::yield_now(),
             }
         }
+    });
+}
+
+#[test]
+fn a_sleeper_sees_the_post_or_is_woken() {
+    loom::model(|| {
+        let desks: Box<[Surface]> = (0..2).map(|_| Surface::default()).collect();
+        let [poster, sleeper] = [0, 1].map(|rank| Slots::<_, SLOTS>::new(desks.clone(), rank));
+        let wakes = thread::spawn(move || {
+            poster.post(ROUND, ROUND);
+            fence(Ordering::SeqCst);
+            poster.sleeps_for(1, 0)
+        });
+        assert!(sleeper.sleep_for(0));
+        fence(Ordering::SeqCst);
+        let sees = sleeper.look(0, ROUND).is_some();
+        assert!(wakes.join().unwrap() || sees);
     });
 }

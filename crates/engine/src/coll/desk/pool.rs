@@ -107,7 +107,7 @@ impl Surface {
 
     fn wipe(&self) {
         let slots = (0..SLOTS).map(Word::Step);
-        slots.chain([Word::Mark, Word::WaitingIn]).for_each(|word| self.store(word, 0, Relaxed));
+        slots.chain([Word::Mark, Word::WaitingIn, Word::Awaited]).for_each(|word| self.store(word, 0, Relaxed));
         self.top.word(RELEASES).store(0, Relaxed);
     }
 }
@@ -118,6 +118,7 @@ fn offset_of(word: Word) -> usize {
         Word::Mark => 0,
         Word::WaitingIn => 8,
         Word::WaitingAs => 16,
+        Word::Awaited => 24,
         Word::Step(slot) => FIRST_SLOT + slot * SLOT,
         Word::Signature(slot) => FIRST_SLOT + slot * SLOT + 8,
     }

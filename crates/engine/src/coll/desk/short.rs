@@ -57,6 +57,19 @@ pub fn bcast(desk: &Desk, signature: Signature, data: Span, root: u32) -> Option
     Some(arrival)
 }
 
+/// Runs a general algorithm on blocks of `len` bytes without taking a turn; `None` if they are not short.
+#[inline(always)]
+pub fn run<F: Future<Output = Result<()>>>(
+    desk: &Desk,
+    len: usize,
+    algorithm: impl FnOnce() -> F,
+) -> Option<Result<()>> {
+    (len <= SHORT).then(
+        #[inline(always)]
+        || desk.engine.block_on(algorithm()),
+    )
+}
+
 /// As [`super::reduce`]; `None` if the data is not short.
 #[inline(always)]
 pub fn reduce(

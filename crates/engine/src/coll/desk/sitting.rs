@@ -51,13 +51,12 @@ impl<'a> Sitting<'a> {
         poll_fn(
             #[inline(always)]
             move |_| {
-                if self.desk.slots.has_room(self.start + step) {
-                    Poll::Ready(())
-                } else {
-                    self.desk.miss(|| self.desk.slots.laggard());
-                    self.note_wait(None);
-                    Poll::Pending
+                while !self.desk.slots.has_room(self.start + step) {
+                    if self.must_wait_for_room(self.start + step) {
+                        return Poll::Pending;
+                    }
                 }
+                Poll::Ready(())
             },
         )
     }
@@ -105,6 +104,7 @@ impl<'a> Sitting<'a> {
                             spins -= 1;
                             std::hint::spin_loop();
                         }
+                        None if self.has_just_asked_to_be_woken(member) => {}
                         None => {
                             polls = polls.saturating_add(1);
                             return self.keep_waiting(member, step, polls);
@@ -181,7 +181,39 @@ impl<'a> Sitting<'a> {
 
     #[inline(always)]
     fn ring(&self) {
-        self.desk.bells.iter().for_each(|bell| bell.ring());
+        for (place, bell) in self.desk.bells.iter().enumerate() {
+            if bell.is_set() {
+                self.wake_if_awaited(place);
+            }
+        }
+    }
+
+    /// To wake every sleeper for each post would cost a team p² wake-ups a step.
+    #[cold]
+    fn wake_if_awaited(&self, place: usize) {
+        let Desk { slots, bells, rank, .. } = self.desk;
+        if slots.sleeps_for(place as u32 + u32::from(place as u32 >= *rank), *rank) {
+            bells[place].ring();
+        }
+    }
+
+    /// Tells `member` if this rank is falling asleep for it. After a yes, the caller must look once more.
+    #[inline(never)]
+    fn has_just_asked_to_be_woken(&self, member: u32) -> bool {
+        let is_news = self.desk.engine.bell.is_some_and(Bell::is_set) && self.desk.slots.sleep_for(member);
+        if is_news {
+            // ORDERING(awaited): pairs with the fence in `Bell::is_set`. We see its post, or it sees our word.
+            fence(SeqCst);
+        }
+        is_news
+    }
+
+    #[inline(never)]
+    fn must_wait_for_room(&self, step: u64) -> bool {
+        let Some(member) = self.desk.slots.blocker(step) else { return false };
+        self.desk.miss(member);
+        self.note_wait(None);
+        !self.has_just_asked_to_be_woken(member)
     }
 
     #[inline(always)]
@@ -200,7 +232,7 @@ impl<'a> Sitting<'a> {
         self.note_wait(Some(member));
         let slots = &self.desk.slots;
         self.desk.engine.note_awaited(|| self.desk.group.process(self.desk.ranks_in_comm[member as usize]), step);
-        self.desk.miss(|| member);
+        self.desk.miss(member);
         let is_falling_asleep = self.desk.engine.bell.is_some_and(Bell::is_set);
         if polls < POLLS_BEFORE_DOUBT && !is_falling_asleep {
             return Poll::Pending;

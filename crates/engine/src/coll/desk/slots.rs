@@ -19,6 +19,8 @@ pub enum Word {
     /// The first step and the signature of an operation in which the member has had to wait.
     WaitingIn,
     WaitingAs,
+    /// One more than the member for whose next post or mark the owner would sleep.
+    Awaited,
     /// The step of a slot's post, and its signature.
     Step(usize),
     Signature(usize),
@@ -88,12 +90,24 @@ impl<W: Words + Clone, const SLOTS: usize> Slots<W, SLOTS> {
         self.floor.load(Relaxed)
     }
 
-    /// A member that has left the fewest steps.
-    pub fn laggard(&self) -> u32 {
-        (0..)
-            .zip(&self.members)
-            .min_by_key(|(_, words)| words.load(Word::Mark, Relaxed))
-            .map_or(0, |(member, _)| member)
+    /// A member that keeps this one from having room in `step`.
+    pub fn blocker(&self, step: u64) -> Option<u32> {
+        let last = self.posted[Self::slot_of(step)].load(Relaxed);
+        self.members.iter().position(|member| member.load(Word::Mark, Relaxed) <= last).map(|member| member as u32)
+    }
+
+    /// Names the one member that must wake this one. If that is news, the caller must fence and look again.
+    pub fn sleep_for(&self, member: u32) -> bool {
+        let is_news = self.own.load(Word::Awaited, Relaxed) != u64::from(member) + 1;
+        if is_news {
+            self.own.store(Word::Awaited, u64::from(member) + 1, Relaxed);
+        }
+        is_news
+    }
+
+    /// Whether `sleeper` needs what `member` has written before its last fence.
+    pub fn sleeps_for(&self, sleeper: u32, member: u32) -> bool {
+        self.members[sleeper as usize].load(Word::Awaited, Relaxed) == u64::from(member) + 1
     }
 
     /// Notes what spares a look at the marks: a member that posts in an operation has left all before its start.

@@ -93,12 +93,19 @@ impl Operation for Gather {
         if self.is_even { Kind::Gather } else { Kind::Gatherv }
     }
 
+    #[inline(always)]
     fn size(&self) -> usize {
         self.own.as_ref().map(Buffer::len).max(self.all.as_ref().map(Blocks::longest)).unwrap_or(0)
     }
 
     fn root(&self) -> i32 {
         self.root
+    }
+
+    #[inline(always)]
+    fn short_cut(&self, desk: &Desk, signature: Signature) -> Option<Result<()>> {
+        let part = self.part().filter(|_| self.is_even)?;
+        desk::short::run(desk, self.size(), || desk::gather(desk, signature, part))
     }
 
     async fn run(&self, call: &Call<'_>) -> Result<()> {
@@ -127,6 +134,12 @@ impl Operation for Scatter {
 
     fn root(&self) -> i32 {
         self.0.root
+    }
+
+    #[inline(always)]
+    fn short_cut(&self, desk: &Desk, signature: Signature) -> Option<Result<()>> {
+        let part = self.0.part().filter(|_| self.0.is_even)?;
+        desk::short::run(desk, self.size(), || desk::scatter(desk, signature, part, self.0.root as u32))
     }
 
     async fn run(&self, call: &Call<'_>) -> Result<()> {
