@@ -116,7 +116,10 @@ impl Engine {
     #[inline(always)]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         let mut future = pin!(future);
-        self.wait_until(|| poll_once(future.as_mut()))
+        self.wait_until(
+            #[inline(always)]
+            || poll_once(future.as_mut()),
+        )
     }
 
     /// The result of a request that has ended, which frees it. Makes no progress.

@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 pub(super) use exchange::{allgather, alltoall, barrier};
 pub(super) use one_to_all::bcast;
-use pool::{CELL, SLOTS, Surface, WORLD_DESKS};
+use pool::{CELL, CELLS, SLOTS, Surface, WORLD_DESKS};
 pub(crate) use pool::{COMMONS_SIZE, Pool};
 pub(super) use reduce_scatter::reduce_scatter;
 pub(super) use rooted::{Part, gather, scatter};
@@ -36,7 +36,7 @@ use super::team::Team;
 use super::{Blocks, Reduction, messages};
 use crate::{Comm, Engine, Group, Result};
 
-type Slots = slots::Slots<Surface, SLOTS>;
+type Slots = slots::Slots<Surface, SLOTS, CELLS>;
 
 /// Stands for the number of a desk that could not be had.
 const NO_DESK: u32 = u32::MAX;
@@ -50,7 +50,7 @@ pub struct Desk {
     next_step: AtomicU64,
     /// Where the last operation started in which this member only read.
     last_one_way: AtomicU64,
-    /// For each slot, a bit that says whether the members of a team of two use each other's cells.
+    /// For each cell, a bit that says whether the members of a team of two use each other's.
     traded: AtomicU32,
     /// Whether a member has had long data on a GPU.
     has_devices: AtomicBool,

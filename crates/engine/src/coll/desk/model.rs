@@ -6,10 +6,11 @@ use loom::cell::UnsafeCell;
 use loom::sync::atomic::{AtomicU64, fence};
 use loom::thread;
 
-use super::slots::{Absence, ROUND, Slots, Word, Words};
+use super::slots::{Absence, ROUND, Word, Words};
 
 /// So few that every test wraps round.
 const SLOTS: usize = 2;
+type Slots<const CELLS: usize = SLOTS> = super::slots::Slots<Surface, SLOTS, CELLS>;
 
 #[derive(Default)]
 struct Memory {
@@ -44,20 +45,20 @@ impl Words for Surface {
     }
 }
 
-struct Member {
-    slots: Slots<Surface, SLOTS>,
+struct Member<const CELLS: usize = SLOTS> {
+    slots: Slots<CELLS>,
     rank: u32,
 }
 
-impl Member {
+impl<const CELLS: usize> Member<CELLS> {
     /// The step serves as the payload and as the signature.
     fn post(&self, step: u64) {
         while !self.slots.has_room(step) {
             thread::yield_now();
         }
         // SAFETY: loom checks the access.
-        self.slots.own().payloads[Slots::<Surface, SLOTS>::slot_of(step)].with_mut(|cell| unsafe { *cell = step });
-        self.slots.post(step, step);
+        self.slots.own().payloads[Slots::<CELLS>::cell_of(step)].with_mut(|cell| unsafe { *cell = step });
+        self.slots.post(step, step, true);
     }
 
     fn read(&self, member: u32, step: u64) {
@@ -65,7 +66,7 @@ impl Member {
             thread::yield_now();
         }
         assert_eq!(self.slots.look(member, step), Some(step));
-        let payload = &self.slots.members()[member as usize].payloads[Slots::<Surface, SLOTS>::slot_of(step)];
+        let payload = &self.slots.members()[member as usize].payloads[Slots::<CELLS>::cell_of(step)];
         // SAFETY: loom checks the access.
         assert_eq!(payload.with(|cell| unsafe { *cell }), step);
     }
@@ -81,6 +82,10 @@ impl Member {
 }
 
 fn check(members: u32, preemptions: Option<usize>, program: fn(&Member)) {
+    check_with_cells(members, preemptions, program);
+}
+
+fn check_with_cells<const CELLS: usize>(members: u32, preemptions: Option<usize>, program: fn(&Member<CELLS>)) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = preemptions;
     model.check(move || {
@@ -95,6 +100,11 @@ fn check(members: u32, preemptions: Option<usize>, program: fn(&Member)) {
 #[test]
 fn a_root_never_overwrites_what_is_being_read() {
     check(2, None, |member| (ROUND..ROUND + 4).for_each(|step| member.bcast(0, step, step + 1)));
+}
+
+#[test]
+fn slots_that_share_a_cell_take_turns() {
+    check_with_cells::<1>(2, None, |member| (ROUND..ROUND + 3).for_each(|step| member.bcast(0, step, step + 1)));
 }
 
 #[test]
@@ -157,9 +167,9 @@ fn a_member_that_disagrees_is_found_out() {
 fn a_sleeper_sees_the_post_or_is_woken() {
     loom::model(|| {
         let desks: Box<[Surface]> = (0..2).map(|_| Surface::default()).collect();
-        let [poster, sleeper] = [0, 1].map(|rank| Slots::<_, SLOTS>::new(desks.clone(), rank));
+        let [poster, sleeper] = [0, 1].map(|rank| <Slots>::new(desks.clone(), rank));
         let wakes = thread::spawn(move || {
-            poster.post(ROUND, ROUND);
+            poster.post(ROUND, ROUND, false);
             fence(Ordering::SeqCst);
             poster.sleeps_for(1, 0)
         });

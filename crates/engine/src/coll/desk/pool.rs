@@ -14,12 +14,14 @@ use crate::{Engine, Process};
 const DESKS: usize = 16;
 /// `MPI_COMM_WORLD` has the first desks, one for each tier within a node, so it needs no agreement on them.
 pub const WORLD_DESKS: u32 = 2;
-pub const SLOTS: usize = 8;
+/// A rank that only posts can be this many short operations ahead, and this many long pieces.
+pub const SLOTS: usize = 32;
+pub const CELLS: usize = 8;
 /// The longest payload.
 pub const CELL: usize = 128 << 10;
 
 /// A desk's words and short payloads. Only long payloads touch other pages.
-const TOP: usize = 4 << 10;
+const TOP: usize = (FIRST_SLOT + SLOTS * SLOT).next_multiple_of(4 << 10);
 const LARGEST_PAGE: usize = 64 << 10;
 const RELEASES: usize = APART;
 const FIRST_SLOT: usize = 2 * APART;
@@ -30,7 +32,7 @@ pub const SHORT: usize = SLOT - HEADER;
 const CELL_ROOM: usize = CELL + LINE;
 
 /// How much shared memory each rank sets aside for collectives. Pages that are not touched cost nothing.
-pub const COMMONS_SIZE: usize = (DESKS * (TOP + SLOTS * CELL_ROOM)).next_multiple_of(LARGEST_PAGE);
+pub const COMMONS_SIZE: usize = (DESKS * (TOP + CELLS * CELL_ROOM)).next_multiple_of(LARGEST_PAGE);
 
 /// The memory of one desk.
 #[derive(Clone)]
@@ -43,7 +45,7 @@ impl Surface {
     /// `None` unless this process shares memory with the owner.
     pub fn of(engine: &Engine, owner: Process, number: u32) -> Option<Self> {
         let (commons, number) = (commons_of(engine, owner)?, number as usize);
-        let cells = commons.part(DESKS * TOP + number * SLOTS * CELL_ROOM, SLOTS * CELL_ROOM);
+        let cells = commons.part(DESKS * TOP + number * CELLS * CELL_ROOM, CELLS * CELL_ROOM);
         Some(Surface { top: commons.part(number * TOP, TOP), cells })
     }
 
@@ -64,7 +66,7 @@ impl Surface {
             self.top.address(FIRST_SLOT + slot * SLOT + HEADER, len)
         } else {
             assert!(len <= CELL);
-            host.cells.address(slot * CELL_ROOM + source() % LINE, len)
+            host.cells.address(slot % CELLS * CELL_ROOM + source() % LINE, len)
         };
         // SAFETY: the bytes are inside the mapping, and the caller answers for their use.
         unsafe { Span::new(address, len) }
@@ -97,6 +99,13 @@ impl Surface {
     #[inline(always)]
     pub fn prefetch(&self, slot: usize, len: usize) {
         (0..HEADER + len).step_by(LINE).for_each(|at| self.top.prefetch_for_reading(offset_of(Word::Step(slot)) + at));
+    }
+
+    /// For the owner: takes the lines for a post of `len` bytes from the caches of those who have read them.
+    #[inline(always)]
+    pub fn claim(&self, slot: usize, len: usize) {
+        let used = HEADER + if len <= SHORT { len } else { 0 };
+        (0..used).step_by(LINE).for_each(|at| self.top.prefetch_for_writing(offset_of(Word::Step(slot)) + at));
     }
 
     /// Says that one member will never look at this desk again.

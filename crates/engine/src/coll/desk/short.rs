@@ -64,10 +64,7 @@ pub fn run<F: Future<Output = Result<()>>>(
     len: usize,
     algorithm: impl FnOnce() -> F,
 ) -> Option<Result<()>> {
-    (len <= SHORT).then(
-        #[inline(always)]
-        || desk.engine.block_on(algorithm()),
-    )
+    if len <= SHORT { Some(desk.engine.block_on(algorithm())) } else { None }
 }
 
 /// As [`super::reduce`]; `None` if the data is not short.

@@ -1,10 +1,10 @@
 //! One operation's use of a team's desks: posting, waiting and reading, in steps that count from 0.
 
-use std::future::poll_fn;
 use std::ops::Range;
+use std::pin::Pin;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use volley_datatype::Buffer;
 use volley_transport::shm::Bell;
@@ -42,15 +42,15 @@ impl<'a> Sitting<'a> {
     #[inline(always)]
     pub fn lead(desk: &Desk) -> u64 {
         // Ranks that share cores should each do as much as they can in a turn.
-        if desk.crowded { Slots::MOST_AHEAD.min(super::SLOTS as u64 / 2) } else { 1 }
+        if desk.crowded { Slots::MOST_AHEAD.min(super::CELLS as u64 / 2) } else { 1 }
     }
 
     /// Waits until this member can post in `step`.
     #[inline(always)]
     pub fn room(&self, step: u64) -> impl Future<Output = ()> {
-        poll_fn(
+        Polling(
             #[inline(always)]
-            move |_| {
+            move || {
                 while !self.desk.slots.has_room(self.start + step) {
                     if self.must_wait_for_room(self.start + step) {
                         return Poll::Pending;
@@ -76,8 +76,13 @@ impl<'a> Sitting<'a> {
     #[inline(always)]
     pub fn post(&self, step: u64, draft: Span) {
         self.desk.slots.own().note_place(Slots::slot_of(self.start + step), draft);
-        self.desk.slots.post(self.start + step, self.signature.0);
+        self.desk.slots.post(self.start + step, self.signature.0, draft.len() > SHORT);
         self.ring();
+        // The next operation is probably like this one, and its post then need not wait for its lines.
+        let next = self.start + ROUND;
+        if step == 0 && self.desk.slots.is_known_free(next) {
+            self.desk.slots.own().claim(Slots::slot_of(next), draft.len());
+        }
     }
 
     #[inline(always)]
@@ -89,12 +94,16 @@ impl<'a> Sitting<'a> {
 
     /// Waits for the posts of some members.
     #[inline(always)]
-    pub fn arrival(&self, step: u64, mut members: impl Iterator<Item = u32>) -> impl Future<Output = Result<()>> {
+    pub fn arrival(
+        &self,
+        step: u64,
+        mut members: impl Iterator<Item = u32> + Unpin,
+    ) -> impl Future<Output = Result<()>> {
         let (step, mut awaited, mut polls) = (self.start + step, members.next(), 0u32);
-        poll_fn(
+        Polling(
             #[inline(always)]
-            move |_| {
-                let mut spins = if polls == 0 && !self.desk.engine.patience.yields_at_once() { SPINS } else { 0 };
+            move || {
+                let mut spins = if polls == 0 { self.spins() } else { 0 };
                 while let Some(member) = awaited {
                     match self.desk.slots.look(member, step) {
                         Some(theirs) if theirs == self.signature.0 => awaited = members.next(),
@@ -135,7 +144,9 @@ impl<'a> Sitting<'a> {
     pub fn look_ahead(&self, members: impl Iterator<Item = u32>, len: usize) {
         let is_in_run = self.desk.last_one_way.load(Relaxed) + ROUND == self.start;
         self.desk.last_one_way.store(self.start, Relaxed);
-        for member in members.take_while(|_| is_in_run && len <= SHORT) {
+        // To ask for a line that has yet to be written would only slow its writer down.
+        let is_ahead = |&member: &u32| self.desk.slots.look(member, self.start).is_some();
+        for member in members.take_while(|_| is_in_run && len <= SHORT).filter(is_ahead) {
             let surface = &self.desk.slots.members()[member as usize];
             (1..=OPERATIONS_AHEAD).for_each(|ahead| surface.prefetch(Slots::slot_of(self.start + ahead * ROUND), len));
         }
@@ -159,14 +170,14 @@ impl<'a> Sitting<'a> {
     pub fn trade_places(&self, step: u64, len: usize) {
         if len > SHORT && self.desk.size == 2 {
             let traded = &self.desk.traded;
-            traded.store(traded.load(Relaxed) ^ 1 << Slots::slot_of(self.start + step), Relaxed);
+            traded.store(traded.load(Relaxed) ^ 1 << Slots::cell_of(self.start + step), Relaxed);
         }
     }
 
     /// The desk that has the cell for a member's long payload.
     #[inline(always)]
     fn host(&self, member: u32, step: u64) -> &'a Surface {
-        &self.desk.slots.members()[(member ^ self.desk.traded.load(Relaxed) >> Slots::slot_of(step) & 1) as usize]
+        &self.desk.slots.members()[(member ^ self.desk.traded.load(Relaxed) >> Slots::cell_of(step) & 1) as usize]
     }
 
     /// Ends this member's part in the steps below `step`, which is not the operation's end.
@@ -177,6 +188,11 @@ impl<'a> Sitting<'a> {
             self.desk.engine.desks.count_step();
             self.ring();
         }
+    }
+
+    #[inline(always)]
+    fn spins(&self) -> u32 {
+        if self.desk.engine.patience.yields_at_once() { 0 } else { SPINS }
     }
 
     #[inline(always)]
@@ -213,6 +229,8 @@ impl<'a> Sitting<'a> {
         let Some(member) = self.desk.slots.blocker(step) else { return false };
         self.desk.miss(member);
         self.note_wait(None);
+        // Each look takes the mark's line from a member that has posts enough to read, and so slows it down.
+        (0..self.spins()).for_each(|_| std::hint::spin_loop());
         !self.has_just_asked_to_be_woken(member)
     }
 
@@ -271,5 +289,17 @@ impl Drop for Sitting<'_> {
     fn drop(&mut self) {
         self.desk.slots.leave(self.desk.next_step.load(Relaxed));
         self.ring();
+    }
+}
+
+/// As `poll_fn`, whose `poll` is not always inlined.
+struct Polling<F>(F);
+
+impl<T, F: FnMut() -> Poll<T> + Unpin> Future for Polling<F> {
+    type Output = T;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
+        self.0()
     }
 }

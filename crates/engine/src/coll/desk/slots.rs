@@ -1,8 +1,9 @@
-//! The protocol by which a team's members post to each other in shared memory. It knows nothing of payloads.
+//! The protocol by which a team's members post to each other in shared memory.
 //!
 //! All members count the same steps. A member may post once in a step, into that step's slot on its own desk, and
 //! anybody may read the post in place. Each member also keeps a mark: it has made all its posts, and finished all its
-//! reading, for the steps below that. A slot is used again only when every mark has passed the post that it holds.
+//! reading, for the steps below that. A slot is used again only when every mark has passed the post that it holds. A long
+//! payload lies in a cell, which several slots share, and the same holds for that.
 //!
 //! Each word has one writer, so there is no read-modify-write.
 
@@ -40,23 +41,25 @@ pub enum Absence {
 }
 
 /// One member's side of the protocol. One thread at a time uses it, and the caller orders their turns.
-pub struct Slots<W, const SLOTS: usize> {
+pub struct Slots<W, const SLOTS: usize, const CELLS: usize> {
     own: W,
     members: Box<[W]>,
     /// The step of each slot's last post. The slot itself may be in a reader's cache.
     posted: [AtomicU64; SLOTS],
+    /// The step of the last post that used each cell.
+    filled: [AtomicU64; CELLS],
     /// No member's mark is below this.
     floor: AtomicU64,
 }
 
-impl<W: Words + Clone, const SLOTS: usize> Slots<W, SLOTS> {
+impl<W: Words + Clone, const SLOTS: usize, const CELLS: usize> Slots<W, SLOTS, CELLS> {
     /// How far a member may post ahead of its own mark without deadlock. The start of a round skips a slot.
-    pub const MOST_AHEAD: u64 = SLOTS as u64 - 2;
+    pub const MOST_AHEAD: u64 = CELLS as u64 - 2;
 
     /// The first operation starts at step [`ROUND`].
     pub fn new(members: Box<[W]>, own: u32) -> Self {
-        let (posted, floor) = ([const { AtomicU64::new(0) }; _], AtomicU64::new(ROUND));
-        Slots { own: members[own as usize].clone(), members, posted, floor }
+        let (posted, filled) = ([const { AtomicU64::new(0) }; _], [const { AtomicU64::new(0) }; _]);
+        Slots { own: members[own as usize].clone(), members, posted, filled, floor: AtomicU64::new(ROUND) }
     }
 
     #[inline(always)]
@@ -75,11 +78,28 @@ impl<W: Words + Clone, const SLOTS: usize> Slots<W, SLOTS> {
         (step + step / ROUND) as usize % SLOTS
     }
 
-    /// Whether everybody has left the post that a post of `step` would replace.
+    #[inline(always)]
+    pub fn cell_of(step: u64) -> usize {
+        const { assert!(SLOTS.is_multiple_of(CELLS)) };
+        Self::slot_of(step) % CELLS
+    }
+
+    /// The latest post that one of `step` might replace.
+    #[inline(always)]
+    fn replaced_by(&self, step: u64) -> u64 {
+        self.posted[Self::slot_of(step)].load(Relaxed).max(self.filled[Self::cell_of(step)].load(Relaxed))
+    }
+
+    /// Whether everybody has left the posts that a post of `step` would replace.
     #[inline(always)]
     pub fn has_room(&self, step: u64) -> bool {
-        let last = self.posted[Self::slot_of(step)].load(Relaxed);
-        last < self.floor.load(Relaxed) || last < self.raise_floor()
+        self.is_known_free(step) || self.replaced_by(step) < self.raise_floor()
+    }
+
+    /// The same, without a look at the marks.
+    #[inline(always)]
+    pub fn is_known_free(&self, step: u64) -> bool {
+        self.replaced_by(step) < self.floor.load(Relaxed)
     }
 
     #[inline(never)]
@@ -92,7 +112,7 @@ impl<W: Words + Clone, const SLOTS: usize> Slots<W, SLOTS> {
 
     /// A member that keeps this one from having room in `step`.
     pub fn blocker(&self, step: u64) -> Option<u32> {
-        let last = self.posted[Self::slot_of(step)].load(Relaxed);
+        let last = self.replaced_by(step);
         self.members.iter().position(|member| member.load(Word::Mark, Relaxed) <= last).map(|member| member as u32)
     }
 
@@ -118,8 +138,11 @@ impl<W: Words + Clone, const SLOTS: usize> Slots<W, SLOTS> {
 
     /// Publishes a post, whose payload has been written since [`has_room`](Self::has_room).
     #[inline(always)]
-    pub fn post(&self, step: u64, signature: u64) {
+    pub fn post(&self, step: u64, signature: u64, uses_cell: bool) {
         let slot = Self::slot_of(step);
+        if uses_cell {
+            self.filled[Self::cell_of(step)].store(step, Relaxed);
+        }
         self.posted[slot].store(step, Relaxed);
         self.own.store(Word::Signature(slot), signature, Relaxed);
         // ORDERING(posted): pairs with the Acquire in `look`, which then sees the payload.
