@@ -58,11 +58,16 @@ impl Fabric {
                 news.push(News::Damage(peer));
             }
         });
-        if !self.news.is_empty() {
-            let mut news = std::mem::take(&mut self.news);
-            news.drain(..).for_each(|news| self.act_on(news));
-            self.news = news;
+        if self.news.len() | self.claims.len() | self.takes.len() | self.ended.len() != 0 {
+            self.follow_up(sink);
         }
+    }
+
+    #[inline(never)]
+    fn follow_up(&mut self, sink: &mut dyn Sink) {
+        let mut news = std::mem::take(&mut self.news);
+        news.drain(..).for_each(|news| self.act_on(news));
+        self.news = news;
         self.claims.retain(|&Claim { peer, tag, token }| {
             let Some(memory) = sink.place(token, self.carriage) else { return true };
             self.takes.push_back((peer, Job::new(Verb::Take(tag), memory, Purpose::Take(token))));

@@ -9,7 +9,6 @@ use super::endpoint::{Address, Facts, Posted, TAG_BITS, Verb};
 use super::line::{Job, Purpose};
 use super::packet::{CARRIED, LONGEST_CUT, Label, Notice, Packet};
 use super::{Fabric, Route};
-use crate::tcp::wire;
 use crate::{Carriage, Carrier, Header, Peer, Rdma, Span};
 
 /// So that no peer that stalls takes all packets, or fills the library's queue.
@@ -34,7 +33,7 @@ impl Job {
 
 impl Fabric {
     /// Adds a frame to the peer's next packet, and returns the place of its payload, if there is room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn gather(&mut self, peer: Peer, header: Header<'_>, len: usize) -> Option<&mut [u8]> {
         self.list(peer);
         let sizes = self.pool.sizes;
@@ -44,10 +43,10 @@ impl Fabric {
         if self.line(peer)?.open.is_none() {
             self.line(peer)?.open = Some(self.begin_packet(peer)?);
         }
-        Some(wire::append_frame(&mut self.line(peer)?.open.as_mut()?.bytes, header, len))
+        Some(self.line(peer)?.open.as_mut()?.append(header, len))
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin_packet(&mut self, peer: Peer) -> Option<Packet> {
         let number = self.line(peer).filter(|line| line.unfinished < MOST_UNFINISHED)?.packets_sent;
         let label = Label { sender: self.job.rank, number }.to_bytes(self.job.password);
@@ -60,7 +59,7 @@ impl Fabric {
         Some(packet)
     }
 
-    #[inline]
+    #[inline(always)]
     fn seal(&mut self, peer: Peer) {
         let Some(line) = self.line(peer) else { return };
         // The first packets must show whether the peer can be reached.
@@ -77,7 +76,7 @@ impl Fabric {
         self.submit(peer, Job::sending(packet, Purpose::Packet, must_leave));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn list(&mut self, peer: Peer) {
         if self.line(peer).is_some_and(|line| !std::mem::replace(&mut line.is_listed, true)) {
             self.listed.push(peer);
@@ -85,7 +84,7 @@ impl Fabric {
     }
 
     /// Hands work to the library, after all that waits for this peer, which must be listed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn submit(&mut self, peer: Peer, job: Job) {
         let Some(line) = self.line(peer) else { return self.abandon(peer, job) };
         let (address, is_next) = (line.address, line.waiting.is_empty());
@@ -95,7 +94,7 @@ impl Fabric {
     }
 
     /// Returns the job if the library has no room for it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post(&mut self, peer: Peer, address: Address, job: Job) -> Option<Job> {
         // SAFETY: a job owns its packet or copy, and any other memory is lent until the sink is told of the job's end.
         match unsafe { self.endpoint.post(address, &job.work, self.begun.vacant_key()) } {
@@ -118,7 +117,7 @@ impl Fabric {
         self.post(peer, address, job)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(&mut self, peer: Peer, job: Job, outcome: io::Result<()>) {
         if let Err(error) = outcome {
             self.lose(peer, error);
@@ -144,11 +143,14 @@ impl Fabric {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn send_unless_held(&mut self) {
-        if self.is_held || self.listed.is_empty() {
-            return;
+        if !self.is_held && !self.listed.is_empty() {
+            self.send_to_listed();
         }
+    }
+
+    fn send_to_listed(&mut self) {
         let mut position = 0;
         while let Some(&peer) = self.listed.get(position) {
             if self.send_listed(peer).is_some_and(|is_left| is_left) {
@@ -162,7 +164,7 @@ impl Fabric {
     }
 
     /// Returns whether anything is left.
-    #[inline]
+    #[inline(always)]
     fn send_listed(&mut self, peer: Peer) -> Option<bool> {
         while let Some(job) = self.line(peer)?.waiting.pop_front() {
             let address = self.line(peer)?.address;
@@ -178,7 +180,7 @@ impl Fabric {
             && let Some(mut packet) = self.begin_packet(peer)
         {
             self.line(peer)?.farewell.to_say = None;
-            wire::append_frame(&mut packet.bytes, Header::bare(kind, 0), 0);
+            packet.append(Header::bare(kind, 0), 0);
             self.submit(peer, Job::sending(packet, Purpose::Farewell, true));
         }
         let (turn, line) = (self.turns, self.line(peer)?);

@@ -6,7 +6,7 @@ use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::endpoint::Endpoint;
-use crate::tcp::wire::{MAX_PAYLOAD, PREFIX};
+use crate::tcp::wire::{MAX_PAYLOAD, PREFIX, append_header};
 use crate::{Header, MAX_HEAD, MAX_KIND, Region, Span};
 
 /// Data follows outside the packets. Head: a [`Notice`].
@@ -81,7 +81,7 @@ pub struct Notice {
 }
 
 pub struct Packet {
-    /// Never grows beyond its first capacity, so it never moves.
+    /// Never grows beyond its first capacity, so it never moves. All of that has been initialised.
     pub bytes: Vec<u8>,
     pub region: Option<Region>,
 }
@@ -89,6 +89,17 @@ pub struct Packet {
 impl Packet {
     pub fn has_room(&self, header: Header<'_>, len: usize, sizes: Sizes) -> bool {
         self.bytes.len() <= HEADERS || self.bytes.len() + PREFIX + header.head.len() + len <= sizes.gathered
+    }
+
+    /// Adds a frame, and returns the place of its payload, which holds stale bytes.
+    #[inline(always)]
+    pub fn append(&mut self, header: Header<'_>, len: usize) -> &mut [u8] {
+        append_header(&mut self.bytes, header, len);
+        let start = self.bytes.len();
+        assert!(len <= self.bytes.capacity() - start);
+        // SAFETY: the bytes are within the capacity, and so initialised.
+        unsafe { self.bytes.set_len(start + len) };
+        &mut self.bytes[start..]
     }
 
     pub fn span(&mut self) -> Span {
@@ -114,7 +125,7 @@ impl Pool {
             Some(packet) => packet,
             None if self.made == MOST_PACKETS => return Ok(None),
             None => {
-                let mut bytes = Vec::with_capacity(self.sizes.longest());
+                let mut bytes = vec![0; self.sizes.longest()];
                 let region = endpoint.register_packet(Span::host(bytes.as_mut_ptr(), bytes.capacity()))?;
                 self.made += 1;
                 Packet { bytes, region }

@@ -233,6 +233,18 @@ impl Tcp {
         }
     }
 
+    #[inline(never)]
+    fn serve_open(&mut self, sink: &mut dyn Sink) {
+        if let [only] = self.open[..]
+            && matches!(&self.links[only.index()], Link::Open(stream) if !stream.is_blocked)
+        {
+            return self.serve(only, EventFlags::IN, sink);
+        }
+        for (key, events) in socket::ready(&self.shared.epoll, &mut [MaybeUninit::uninit(); EVENTS_PER_TURN]) {
+            self.serve(Peer(key as u32), events, sink);
+        }
+    }
+
     fn serve(&mut self, peer: Peer, events: EventFlags, sink: &mut dyn Sink) {
         let Link::Open(stream) = &mut self.links[peer.index()] else { return };
         let has_room = events.contains(EventFlags::OUT);
@@ -354,31 +366,27 @@ impl Transport for Tcp {
         self.is_held = true;
     }
 
+    #[inline]
     fn release(&mut self) {
         self.is_held = false;
-        self.write_listed();
+        if !self.listed.is_empty() {
+            self.write_listed();
+        }
         // No sender can ring for a frame that another thread than the sleeping one has read.
         if std::mem::take(&mut self.has_news) {
             self.shared.bell.ring();
         }
     }
 
+    #[inline(always)]
     fn poll(&mut self, sink: &mut dyn Sink) {
         self.turns += 1;
         self.shared.shift.note_poll();
         if self.shared.has_outcomes.load(Relaxed) {
             self.take_outcomes();
         }
-        match self.open[..] {
-            [] => {}
-            [only] if matches!(&self.links[only.index()], Link::Open(stream) if !stream.is_blocked) => {
-                self.serve(only, EventFlags::IN, sink);
-            }
-            _ => {
-                for (key, events) in socket::ready(&self.shared.epoll, &mut [MaybeUninit::uninit(); EVENTS_PER_TURN]) {
-                    self.serve(Peer(key as u32), events, sink);
-                }
-            }
+        if !self.open.is_empty() {
+            self.serve_open(sink);
         }
     }
 

@@ -44,10 +44,18 @@ impl Prefix {
     }
 }
 
+/// Appends what comes before a frame's `len` bytes of payload.
+#[inline(always)]
+pub fn append_header(bytes: &mut Vec<u8>, header: Header<'_>, len: usize) {
+    bytes.extend_from_slice(Prefix::new(header, header.head.len() as u16, len).as_bytes());
+    if !header.head.is_empty() {
+        bytes.extend_from_slice(header.head);
+    }
+}
+
 /// Appends a frame, and returns the place of its payload.
 pub fn append_frame<'a>(bytes: &'a mut Vec<u8>, header: Header<'_>, len: usize) -> &'a mut [u8] {
-    bytes.extend_from_slice(Prefix::new(header, header.head.len() as u16, len).as_bytes());
-    bytes.extend_from_slice(header.head);
+    append_header(bytes, header, len);
     let start = bytes.len();
     bytes.resize(start + len, 0);
     &mut bytes[start..]
@@ -80,10 +88,12 @@ pub struct Decoder {
     pub run: Run,
 }
 
-type Deliver<'a> = dyn FnMut(Frame<'_>) -> Result<(), Malformed> + 'a;
-
 impl Decoder {
-    pub fn feed(&mut self, mut bytes: &[u8], deliver: &mut Deliver<'_>) -> Result<(), Malformed> {
+    pub fn feed(
+        &mut self,
+        mut bytes: &[u8],
+        deliver: &mut impl FnMut(Frame<'_>) -> Result<(), Malformed>,
+    ) -> Result<(), Malformed> {
         while !bytes.is_empty() {
             let wanted = match self.run.left {
                 0 if self.partial.is_empty() => span(bytes)?,
@@ -115,7 +125,7 @@ fn span(bytes: &[u8]) -> Result<usize, Malformed> {
 }
 
 /// Delivers a whole frame, or returns the run that it begins.
-fn open(frame: &[u8], deliver: &mut Deliver<'_>) -> Result<Run, Malformed> {
+fn open(frame: &[u8], deliver: &mut impl FnMut(Frame<'_>) -> Result<(), Malformed>) -> Result<Run, Malformed> {
     let (Prefix { kind, head_len, word, len, .. }, rest) = Prefix::read_from_prefix(frame).map_err(|_| Malformed)?;
     if head_len == RUN {
         return Ok(Run { kind, word: word.get(), left: len.get() as usize });
