@@ -99,7 +99,9 @@ impl Piece {
             if !list.iter().all(Piece::is_run) {
                 list = inline_small_nodes(list).ok_or(Overflow)?;
             }
-            list = equal_blocks(&list, size).unwrap_or(list);
+            if let Some((block, offsets)) = equal_blocks(&list, size, &reach) {
+                return Self::node(Shape::Listed { child: Self::run(block), offsets }, list[0].offset, size, reach);
+            }
         }
 
         let origin = list[0].offset;
@@ -113,7 +115,8 @@ impl Piece {
                 return Self::node(Shape::Listed { child: list[0].at(0), offsets }, origin, size, reach);
             }
         }
-        let starts = list.iter().scan(0, |end, piece| Some(std::mem::replace(end, *end + piece.size))).collect();
+        let mut starts: Box<[_]> = vec![0; list.len()].into();
+        (1..list.len()).for_each(|index| starts[index] = starts[index - 1] + list[index - 1].size);
         list.iter_mut().for_each(|piece| piece.offset -= origin);
         Self::node(Shape::Sequence { pieces: list.into(), starts }, origin, size, reach)
     }
@@ -140,7 +143,7 @@ impl Piece {
         if below >= MAX_DEPTH {
             return Err(TypeError::TooDeep);
         }
-        let few_runs = (runs <= FEW_RUNS).then(|| shape.list_runs(size));
+        let few_runs = (runs <= FEW_RUNS).then(|| shape.list_runs(size, runs));
         let reach = reach.start - offset..reach.end - offset;
         let node = Node { shape, reach, runs, few_runs, depth: below + 1, table: Default::default() };
         Ok(Self { offset, size, node: Some(Arc::new(node)) })
@@ -182,9 +185,13 @@ fn inline_small_nodes(list: Vec<Piece>) -> Option<Vec<Piece>> {
     Some(flat)
 }
 
-/// A long list of short runs, cut into blocks of one size.
-fn equal_blocks(list: &[Piece], size: usize) -> Option<Vec<Piece>> {
-    if list.len() <= FEW_RUNS || !list.iter().all(Piece::is_run) {
+/// A long list of short runs of several lengths, cut into blocks of one size: that size, and their offsets.
+fn equal_blocks(list: &[Piece], size: usize, reach: &Range<isize>) -> Option<(usize, Box<[i32]>)> {
+    if list.len() <= FEW_RUNS
+        || !list.iter().all(Piece::is_run)
+        || all_alike(list)
+        || i32::try_from(reach.len()).is_err()
+    {
         return None;
     }
     let block = list.iter().fold(list[0].size, |divisor, piece| match divisor.is_power_of_two() {
@@ -192,15 +199,17 @@ fn equal_blocks(list: &[Piece], size: usize) -> Option<Vec<Piece>> {
         false => greatest_common_divisor(piece.size, divisor),
     });
     (size / block <= BLOCKS_PER_RUN * list.len()).then(|| {
-        let mut blocks = Vec::with_capacity(size / block);
+        // Writing a few offsets too many for each run spares a branch on its length, which is hard to predict.
+        let (mut offsets, mut end) = (vec![0; size / block + BLOCKS_PER_RUN], 0);
         for piece in list {
-            let mut offset = piece.offset;
-            while offset < piece.offset + piece.size as isize {
-                blocks.push(Piece { offset, size: block, node: None });
-                offset += block as isize;
-            }
+            let (first, count) = ((piece.offset - list[0].offset) as i32, piece.size / block);
+            let offset = |index: usize| first.wrapping_add((index * block) as i32);
+            offsets[end..][..BLOCKS_PER_RUN].copy_from_slice(&std::array::from_fn::<_, BLOCKS_PER_RUN, _>(offset));
+            (BLOCKS_PER_RUN..count).for_each(|index| offsets[end + index] = offset(index));
+            end += count;
         }
-        blocks
+        offsets.truncate(end);
+        (block, offsets.into())
     })
 }
 

@@ -179,8 +179,8 @@ pub fn coalesced(visit: &mut dyn FnMut(isize, usize), walk: impl FnOnce(&mut Coa
 
 impl Shape {
     /// The maximal runs of all `size` bytes.
-    pub(super) fn list_runs(&self, size: usize) -> Box<[Run]> {
-        let mut runs = Vec::new();
+    pub(super) fn list_runs(&self, size: usize, most: usize) -> Box<[Run]> {
+        let mut runs = Vec::with_capacity(most);
         coalesced(&mut |offset, len| runs.push(Run { offset, len }), |visitor| walk_shape(self, 0, 0, size, visitor));
         runs.into()
     }
