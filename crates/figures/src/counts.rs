@@ -103,6 +103,20 @@ plain! {
     }
 }
 
+impl CollectiveCounts {
+    pub fn add(&mut self, other: Self) {
+        self.one_to_all += other.one_to_all;
+        self.all_to_one += other.all_to_one;
+        self.all_to_all += other.all_to_all;
+    }
+
+    pub fn deduct(&mut self, other: Self) {
+        self.one_to_all.deduct(other.one_to_all);
+        self.all_to_one.deduct(other.all_to_one);
+        self.all_to_all.deduct(other.all_to_all);
+    }
+}
+
 plain! {
     /// What a rank has counted for one communicator. An even share is noted once, however many the members are.
     pub struct CommTraffic {

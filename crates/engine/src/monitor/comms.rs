@@ -4,9 +4,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use slab::Slab;
-use volley_figures::{At, CommTraffic, runs};
+use volley_figures::{At, CollectiveCounts, CommTraffic, runs};
 
 use crate::{Comm, Engine, Group};
+
+/// So many freed communicators are listed one by one. The later ones share an entry.
+pub(super) const MOST_FREED: usize = 1024;
 
 /// A communicator's key in the list plus one, or 0. It changes only under the books' lock.
 #[derive(Default)]
@@ -34,6 +37,9 @@ pub(super) struct Entry {
 pub(super) struct Registry {
     entries: Slab<Entry>,
     next_id: u64,
+    freed: usize,
+    /// The key of the entry that the later freed communicators share.
+    shared: Option<usize>,
 }
 
 impl Registry {
@@ -44,17 +50,26 @@ impl Registry {
     }
 
     fn add(&mut self, comm: &Comm) -> usize {
-        let (id, members, peers) = (self.next_id, comm.group().clone(), comm.peers().clone());
-        let (name, is_freed, counted, reported) = Default::default();
-        let key = self.entries.insert(Entry { id, name, members, peers, is_freed, counted, reported });
+        let key = self.insert(String::new(), comm.group().clone(), comm.peers().clone());
         comm.listing.0.store(key + 1, Relaxed);
-        self.next_id += 1;
         key
+    }
+
+    fn insert(&mut self, name: String, members: Group, peers: Group) -> usize {
+        let (id, (is_freed, counted, reported)) = (self.next_id, Default::default());
+        self.next_id += 1;
+        self.entries.insert(Entry { id, name, members, peers, is_freed, counted, reported })
+    }
+
+    /// The counts of the freed communicators that have no entry of their own, if there have been any.
+    pub fn unlisted(&mut self) -> Option<&mut CollectiveCounts> {
+        Some(&mut self.entries[self.shared?].counted.classes)
     }
 
     /// `keep` may refuse only those that are freed.
     pub fn retain(&mut self, mut keep: impl FnMut(&mut Entry) -> bool) {
         self.entries.retain(|_, entry| keep(entry));
+        self.freed = self.entries.iter().filter(|(_, entry)| entry.is_freed).count();
     }
 
     /// In the order of their making.
@@ -81,10 +96,20 @@ impl Comm {
     pub(crate) fn unlist(&self) {
         let Some(key) = self.listing.key() else { return };
         let books = &mut *self.engine().bookkeeper.books.lock();
-        let entry = &mut books.comms.entries[key];
-        entry.is_freed = true;
-        if !books.is_on && entry.counted == CommTraffic::default() {
-            books.comms.entries.remove(key);
+        let comms = &mut books.comms;
+        if !books.is_on && comms.entries[key].counted == CommTraffic::default() {
+            comms.entries.remove(key);
+        } else if comms.freed < MOST_FREED {
+            comms.entries[key].is_freed = true;
+            comms.freed += 1;
+        } else {
+            let Entry { counted, peers, .. } = comms.entries.remove(key);
+            books.counters.spread(self.engine(), &counted, &peers);
+            let world = || self.engine().job_group();
+            let shared =
+                comms.shared.unwrap_or_else(|| comms.insert("other freed communicators".into(), world(), world()));
+            comms.shared = Some(shared);
+            comms.entries[shared].counted.classes.add(counted.classes);
         }
     }
 }

@@ -93,7 +93,7 @@ impl Counters {
     }
 
     /// Gives each member of a communicator its even share.
-    fn spread(&mut self, engine: &Engine, counted: &CommTraffic, members: &Group) {
+    pub fn spread(&mut self, engine: &Engine, counted: &CommTraffic, members: &Group) {
         if counted.classes != CollectiveCounts::default() {
             counted.spread(&engine.world_runs(members), engine.process().rank, |ranks, flow, share| {
                 ranks.for_each(|rank| self.peer(rank).traffic.collective[flow as usize] += share);
@@ -127,16 +127,19 @@ impl Books {
     }
 
     pub(super) fn discount(&mut self, engine: &Engine, taken: &Snapshot) {
+        let mut unlisted = vec![true; taken.comms.len()];
         self.comms.retain(|entry| {
             self.counters.spread(engine, &entry.counted, &entry.peers);
             entry.counted = CommTraffic { classes: entry.counted.classes, ..CommTraffic::default() };
             let Ok(found) = taken.comms.binary_search_by_key(&entry.id, |comm| comm.id) else { return true };
-            let (classes, taken) = (&mut entry.counted.classes, &taken.comms[found]);
-            classes.one_to_all.deduct(taken.collectives.one_to_all);
-            classes.all_to_one.deduct(taken.collectives.all_to_one);
-            classes.all_to_all.deduct(taken.collectives.all_to_all);
-            !taken.is_freed
+            unlisted[found] = false;
+            entry.counted.classes.deduct(taken.comms[found].collectives);
+            !taken.comms[found].is_freed
         });
+        if let Some(counts) = self.comms.unlisted() {
+            let freed_since = taken.comms.iter().zip(unlisted).filter(|&(_, is_unlisted)| is_unlisted);
+            freed_since.for_each(|(comm, _)| counts.deduct(comm.collectives));
+        }
         taken.peers.iter().for_each(|peer| self.counters.peer(peer.rank).discount(peer));
         self.counters.peers.places().for_each(|(_, place)| _ = place.take_if(|peer| peer.is_zero()));
         self.counters.file_reads.deduct(taken.file_reads);

@@ -113,6 +113,28 @@ fn freed_communicators_stay_only_while_they_matter() {
 }
 
 #[test]
+fn past_a_limit_freed_communicators_share_an_entry_and_no_count_is_lost() {
+    counting(1, 2, 1).run(async |world| {
+        let (monitor, count) = (world.engine().monitor(), super::comms::MOST_FREED as u64 + 5);
+        let last = world.dup();
+        perform(&last, Barrier).await;
+        for _ in 0..count {
+            perform(&world.dup(), Barrier).await;
+        }
+        let barriers =
+            |snapshot: &Snapshot| snapshot.comms.iter().map(|comm| comm.collectives.all_to_all).sum::<Tally>();
+        let taken = monitor.snapshot();
+        assert_eq!(taken.comms.len(), super::comms::MOST_FREED + 2);
+        assert_eq!([barriers(&taken), taken.peers[0].collective], [tally(count + 1, 0); 2]);
+        perform(&last, Barrier).await;
+        drop(last);
+        monitor.discount(&taken);
+        let rest = monitor.snapshot();
+        assert_eq!([barriers(&rest), rest.peers[0].collective], [tally(1, 0); 2]);
+    });
+}
+
+#[test]
 fn no_message_is_lost_between_threads_and_resets() {
     counting(1, 5, 2).run(async |world| {
         let monitor = world.engine().monitor();
