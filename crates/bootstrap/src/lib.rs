@@ -6,6 +6,7 @@ pub mod handshake;
 pub mod inquiry;
 mod job;
 mod libraries;
+pub mod limits;
 mod own;
 mod private;
 pub mod protocol;
@@ -24,7 +25,7 @@ pub use libraries::for_each_library;
 pub use protocol::SpawnCommand;
 pub use stdio::without_signals;
 
-/// Names a job. It is random, so jobs that meet later differ without any agreement.
+/// Names a job. Each launcher counts from a random start, so jobs that meet later differ without any agreement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct JobId(pub u32);
 
@@ -36,6 +37,8 @@ pub struct Process {
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+const HOW_TO_REACH: &str = "ranks must run as mpirun's user, in its network namespace, while it is running";
 
 /// Why a process could not join its job, or lost it.
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +53,7 @@ pub enum Error {
         protocol::TICKET_VARIABLE
     )]
     BadTicket,
-    #[error("cannot reach mpirun: {0}; ranks must run as mpirun's user, in its network namespace, while it is running")]
+    #[error("cannot reach mpirun: {0}; {cure}", cure = limits::cure(.0).unwrap_or(HOW_TO_REACH))]
     Unreachable(#[from] std::io::Error),
     #[error("cannot work with the launcher that started this program: {0}")]
     Foreign(String),
@@ -86,6 +89,9 @@ pub fn failure_status(code: i32) -> u8 {
 pub fn abort_status(code: i32, message: &str) -> u8 {
     if message.is_empty() { code as u8 } else { failure_status(code) }
 }
+
+/// For a rank that finds a peer gone. The launcher, which knows why, has this long to end the job first.
+pub const LAUNCHERS_HEAD_START: std::time::Duration = std::time::Duration::from_secs(5);
 
 pub fn random<const LEN: usize>() -> std::io::Result<[u8; LEN]> {
     let mut bytes = [0; LEN];

@@ -1,5 +1,6 @@
 //! How a tool ends when it does not succeed: one message and an exit status.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::io::Write;
 
@@ -63,8 +64,15 @@ pub trait Context<T> {
     fn context(self, doing: impl Display) -> Result<T>;
 }
 
-impl<T, E: Display> Context<T> for Result<T, E> {
+impl<T, E: Display + Any> Context<T> for Result<T, E> {
     fn context(self, doing: impl Display) -> Result<T> {
-        self.map_err(|error| Failure::new(format_args!("{doing}: {error}")))
+        self.map_err(|error| {
+            let any: &dyn Any = &error;
+            let errno = any.downcast_ref::<rustix::io::Errno>().map(|&errno| errno.into());
+            match any.downcast_ref().or(errno.as_ref()).and_then(volley_bootstrap::limits::cure) {
+                Some(cure) => Failure::new(format_args!("{doing}: {error}; {cure}")),
+                None => Failure::new(format_args!("{doing}: {error}")),
+            }
+        })
     }
 }

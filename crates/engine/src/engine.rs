@@ -103,8 +103,8 @@ impl Engine {
             published.map_err(|error| Error::new(ErrorClass::Other, error.to_string()))?;
         }
         let (node, shm) = Node::join(plan, || job.barrier().map_err(io::Error::other)).map_err(|error| {
-            Error::new(ErrorClass::Other, format!("this machine's ranks could not set up their shared memory: {error}"))
-                .with_cure("check the limits on open files and address space (ulimit -n and -v)")
+            let cure = "allow memfd_create and Unix sockets in the container's filter of system calls (seccomp)";
+            Error::of_system("this machine's ranks could not set up their shared memory", &error, cure)
         })?;
         let placement = job.clone();
         let node_of = Box::new(move |rank| if is_apart { rank } else { placement.node_of(rank) });

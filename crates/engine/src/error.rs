@@ -105,6 +105,13 @@ impl Error {
         self
     }
 
+    /// A failure of the system. Its cure is the limit to raise, if one is behind it, and otherwise `cure`.
+    #[cold]
+    pub(crate) fn of_system(what: &str, error: &std::io::Error, cure: &str) -> Self {
+        let cure = volley_bootstrap::limits::cure(error).unwrap_or(cure);
+        Error::new(ErrorClass::Other, format!("{what}: {error}")).with_cure(cure)
+    }
+
     pub(crate) fn owned_by(mut self, owner: u32) -> Self {
         self.0.owner = owner;
         self

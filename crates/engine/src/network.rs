@@ -36,8 +36,8 @@ pub(crate) fn options(settings: &Settings) -> Result<Options> {
 }
 
 pub(crate) fn cannot_listen(error: io::Error) -> Error {
-    Error::new(ErrorClass::Other, format!("cannot listen for TCP connections: {error}"))
-        .with_cure("check this host's interfaces (ip address) and the settings tcp_if_* and tcp_port_* (volley info)")
+    let cure = "check this host's interfaces (ip address) and the settings tcp_if_* and tcp_port_* (volley info)";
+    Error::of_system("cannot listen for TCP connections", &error, cure)
 }
 
 pub(crate) fn open_listener(job: &Job, settings: &Settings) -> Result<Listener> {
@@ -79,6 +79,7 @@ impl Engine {
             true => ("lost the connection to", "check that this process, its host and the network to it are alive"),
             false => ("cannot connect to", "check the routes and firewalls; tcp_if_include and tcp_port_min may help"),
         };
+        let cure = volley_bootstrap::limits::cure(&cause).filter(|_| !is_fabric).unwrap_or(cure);
         let message = format!("{what} rank {}{job} on {host}\n  cause: {cause}.\n  cure:  {cure}.", process.rank);
         crate::abort(self.job(), ErrorClass::ProcAborted as i32, &message)
     }

@@ -116,6 +116,7 @@ pub enum Deed {
     Started {
         pid: i32,
         cpus: Option<CpuSet>,
+        has_memory_limit: bool,
     },
     Sent(Request),
     /// The rank is a script, whose MPI program, if it had one, has gone.

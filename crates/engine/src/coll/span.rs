@@ -154,7 +154,7 @@ impl Scratch {
         let mut memory = Vec::<MaybeUninit<u128>>::new();
         memory.try_reserve_exact(len.div_ceil(size_of::<u128>())).map_err(|_| {
             Error::new(ErrorClass::NoMem, format!("there is no memory for {len} bytes of intermediate results"))
-                .with_cure("split the operation into several smaller ones")
+                .with_cure("split the operation into smaller ones, or raise the limit on address space (ulimit -v)")
         })?;
         // SAFETY: the vector has room for these bytes and never grows, and `span` ties them to a borrow of it.
         let span = unsafe { Span::new(memory.as_mut_ptr().cast(), len) };

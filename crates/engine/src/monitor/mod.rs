@@ -29,7 +29,7 @@ use volley_params::Settings;
 use volley_transport::Peer;
 
 use crate::io::Direction;
-use crate::{BiasedLock, Comm, Engine, Error, ErrorClass, Result};
+use crate::{BiasedLock, Comm, Engine, Error, Result};
 
 pub(crate) struct Bookkeeper {
     /// Whether either book is open. Written under the lock.
@@ -141,7 +141,7 @@ impl Engine {
         if !self.job().wants_report() {
             return Ok(());
         }
-        let failed = |error| Error::new(ErrorClass::Other, format!("cannot keep the figures for --report: {error}"));
+        let failed = |error| Error::of_system("cannot keep the figures for --report", &error, "leave the option out");
         let report = Report::new().map_err(failed)?;
         self.job().hand_over(report.sheet.as_fd()).map_err(failed)?;
         self.bookkeeper.books.lock().report = Some(report);

@@ -70,7 +70,11 @@ fn serve(engine: &Engine, node: &Node, stop: &AtomicBool) {
         Ok(())
     }));
     if let Err(error) = outcome.unwrap_or_else(|_| Err(io::Error::other("internal error"))) {
-        crate::abort(engine.job(), ErrorClass::Intern as i32, &format!("the service thread failed: {error}"));
+        let message = match volley_bootstrap::limits::cure(&error) {
+            Some(cure) => format!("cannot serve the other ranks\n  cause: {error}.\n  cure:  {cure}."),
+            None => format!("the service thread failed: {error}"),
+        };
+        crate::abort(engine.job(), ErrorClass::Intern as i32, &message);
     }
 }
 
@@ -153,8 +157,6 @@ impl Engine {
 }
 
 fn start_thread<T>(spawn: impl FnOnce(thread::Builder) -> io::Result<T>) -> Result<T> {
-    volley_bootstrap::without_signals(|| spawn(thread::Builder::new().name("volley".into()))).map_err(|error| {
-        Error::new(ErrorClass::Other, format!("a thread could not start: {error}"))
-            .with_cure("raise the limit on processes (ulimit -u, or the cgroup's pids.max)")
-    })
+    volley_bootstrap::without_signals(|| spawn(thread::Builder::new().name("volley".into())))
+        .map_err(|error| Error::of_system("a thread could not start", &error, "allow threads in the container"))
 }

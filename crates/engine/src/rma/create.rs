@@ -122,7 +122,8 @@ impl Window {
         }
         let hosting = &prepared.as_ref().map_err(Error::clone)?.0;
         if let Some(rank) = cards.iter().position(|card| card.is_ready == 0) {
-            return Err(Error::new(ErrorClass::NoMem, format!("rank {rank} got no memory for its part of the window")));
+            return Err(Error::new(ErrorClass::NoMem, format!("rank {rank} got no memory for its part of the window"))
+                .with_cure(volley_bootstrap::limits::MORE_MEMORY));
         }
         let joint_part = |rank: u32| joint.as_ref().map(|joint| joint.start + joint.offsets[rank as usize]);
         let target = |(rank, card)| reach(comm, hosting, flavor, rank, card, joint_part(rank));

@@ -77,6 +77,9 @@ impl Across<'_> {
                     Direction::Write => self.memory.write(&own, remote),
                 }
             };
+            if copied.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH)) {
+                std::thread::sleep(volley_bootstrap::LAUNCHERS_HEAD_START);
+            }
             if copied? == len { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::EFAULT)) }
         };
         let origin = self.base.wrapping_add_signed(self.section.offset);

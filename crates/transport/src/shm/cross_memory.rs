@@ -45,7 +45,9 @@ impl RemoteMemory {
         let remote = iovec { iov_base: identity.word(COOKIE_ADDRESS).load(Relaxed) as *mut _, iov_len: 8 };
         // SAFETY: `local` is our own variable.
         let read = unsafe { memory.read(&[local], &[remote]) }.ok()?;
-        (read == 8 && cookie == identity.word(COOKIE).load(Relaxed)).then_some(memory)
+        let is_peer = read == 8 && cookie == identity.word(COOKIE).load(Relaxed);
+        // SAFETY: the cookie gets the value that it has. A filter of system calls may refuse writing alone.
+        (is_peer && unsafe { memory.write(&[local], &[remote]) }.is_ok()).then_some(memory)
     }
 
     /// Copies from `remote` to `local`, at most 1,024 pieces each. Returns the bytes copied, at most 2 GiB a call.

@@ -5,7 +5,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::{self, NonNull};
 
 use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
+use rustix::io::Errno;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
+use rustix::process::{Resource, getrlimit};
 
 use super::Region;
 
@@ -16,6 +18,10 @@ pub struct Mapping(Region);
 impl Mapping {
     /// New memory of at least one byte, and the descriptor by which other processes can map it.
     pub fn create(len: usize) -> io::Result<(Mapping, OwnedFd)> {
+        // The kernel would answer with SIGXFSZ.
+        if getrlimit(Resource::Fsize).current.is_some_and(|limit| len as u64 > limit) {
+            return Err(Errno::FBIG.into());
+        }
         let file = memfd_create("volley", MemfdFlags::CLOEXEC)?;
         ftruncate(&file, len as u64)?;
         Ok((Mapping::open(&file)?, file))

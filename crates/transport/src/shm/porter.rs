@@ -9,13 +9,13 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use constant_time_eq::constant_time_eq;
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrAny, SocketAddrUnix,
     SocketFlags, SocketType, bind, connect, recvfrom, send, sendmsg_addr, sendto, socket_with,
 };
 use slab::Slab;
-use volley_bootstrap::{JobId, Process, inquiry, receive_with_file};
+use volley_bootstrap::{JobId, LAUNCHERS_HEAD_START, Process, inquiry, receive_with_file};
 
 use crate::Peer;
 
@@ -80,7 +80,7 @@ impl Porter {
         let knock_from = |socket: &OwnedFd| sendto(socket, &[], SendFlags::DONTWAIT, &address);
         // Unread knocks count against the sender's buffer, so a fresh socket may succeed where ours is refused.
         // Beyond that, a full queue means that the peer will wake anyway, and a missing socket that it has ended.
-        if knock_from(&self.socket) == Err(rustix::io::Errno::AGAIN) {
+        if knock_from(&self.socket) == Err(Errno::AGAIN) {
             let fresh = socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None);
             let _ = fresh.and_then(|socket| knock_from(&socket));
         }
@@ -106,19 +106,29 @@ impl Porter {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(files.as_slice()));
-        retry_on_intr(|| sendmsg_addr(&self.socket, to, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()))?;
-        Ok(())
+        match retry_on_intr(|| sendmsg_addr(&self.socket, to, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()))
+        {
+            // The peer has died since it asked, which is for its launcher to tell.
+            Ok(_) | Err(Errno::CONNREFUSED) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub fn fetch(&self, peer: Peer, key: ShareKey) -> io::Result<OwnedFd> {
         // Being connected, this socket accepts datagrams from the peer alone.
         let socket = bound_socket(&format!("volley-{:016x}", random_word()?))?;
-        connect(&socket, &self.address(peer)?)?;
+        let address = self.address(peer)?;
         let request = [&self.secret[..], &key.0.to_le_bytes()].concat();
-        retry_on_intr(|| send(&socket, &request, SendFlags::empty()))?;
+        let sent =
+            connect(&socket, &address).and_then(|()| retry_on_intr(|| send(&socket, &request, SendFlags::empty())));
+        if sent == Err(Errno::CONNREFUSED) {
+            std::thread::sleep(LAUNCHERS_HEAD_START);
+        }
+        sent?;
 
         let (_, file) = retry_on_intr(|| receive_with_file(&socket, &mut [0], RecvFlags::empty()))?;
-        file.ok_or_else(|| io::Error::other("the peer's memory did not arrive; check the limit on open files"))
+        // The kernel drops a descriptor for which this process has no room.
+        Ok(file.ok_or(Errno::MFILE)?)
     }
 }
 

@@ -56,6 +56,9 @@ impl Dial {
     }
 
     fn failure(&self) -> io::Error {
+        if self.failures.iter().any(|(_, error)| Errno::from_io_error(error) == Some(Errno::MFILE)) {
+            return Errno::MFILE.into();
+        }
         let port = self.callee.card.port();
         let describe = |(address, error): &(_, _)| format!("{}: {error}", SocketAddr::new(*address, port));
         io::Error::other(self.failures.iter().map(describe).collect::<Vec<_>>().join("; "))
@@ -71,6 +74,8 @@ pub(super) struct Switchboard {
     listener: Option<(OwnedFd, Card)>,
     /// Set while the listener is ignored for want of room.
     listens_again: Option<Instant>,
+    /// Since when a caller has waited because this process has no descriptor for it.
+    starved: Option<Instant>,
     calls: HashMap<u64, Call>,
     last_key: u64,
     dials: HashMap<Process, Dial>,
@@ -90,6 +95,7 @@ impl Switchboard {
             epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
             listener: None,
             listens_again: None,
+            starved: None,
             calls: HashMap::new(),
             last_key: LISTENER,
             dials: HashMap::new(),
@@ -165,7 +171,14 @@ impl Switchboard {
         let unproved = self.calls.values().filter(|call| call.dialled.is_none() && call.expires.is_some()).count();
         for _ in unproved..MOST_UNPROVED {
             let Some((listener, card)) = &self.listener else { break };
+            let since = self.starved.take().unwrap_or(now);
             let socket = match socket::accept(listener) {
+                // Before its callers give up, and blame the network.
+                Err(Errno::MFILE) if now - since > self.timeout / 2 => return Err(Errno::MFILE.into()),
+                Err(Errno::MFILE) => {
+                    self.starved = Some(since);
+                    break;
+                }
                 Ok(socket) => socket,
                 Err(Errno::AGAIN) => return Ok(()),
                 Err(Errno::CONNABORTED) => continue,

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags};
 
@@ -83,8 +83,6 @@ pub struct Post<'a> {
     must_poll: bool,
 }
 
-/// A peer's crash closes its connections, and its launcher, which knows why, has this long to end the job first.
-const GRACE: Duration = Duration::from_secs(5);
 const INSPECTIONS_PER_TIMEOUT: u32 = 6;
 
 impl Post<'_> {
@@ -175,7 +173,8 @@ impl Post<'_> {
             let mut tray = self.shared.tray();
             (std::mem::take(&mut tray.wanted), std::mem::take(&mut tray.losses))
         };
-        self.losses.extend(losses.into_iter().map(|loss| (now + GRACE.min(self.shared.timeout), loss)));
+        let due = now + volley_bootstrap::LAUNCHERS_HEAD_START.min(self.shared.timeout);
+        self.losses.extend(losses.into_iter().map(|loss| (due, loss)));
         for peer in wanted {
             match self.shared.directory.callee(peer) {
                 Ok(callee) => self.switchboard.dial(callee),

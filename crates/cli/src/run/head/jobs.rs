@@ -44,6 +44,7 @@ pub struct Jobs<'a> {
     pub digest: Option<Digest>,
     jobs: HashMap<JobId, Job>,
     launched: u32,
+    first_id: Option<JobId>,
     /// The ranks on each host that have not exited.
     occupied: HashMap<HostId, u32>,
     names: HashMap<String, String>,
@@ -65,6 +66,7 @@ impl<'a> Jobs<'a> {
             digest,
             jobs,
             launched,
+            first_id: None,
             occupied,
             names,
             late_failure,
@@ -103,10 +105,9 @@ impl<'a> Jobs<'a> {
 
     /// Has the job prepared. It starts when all of its hosts are ready, so a mistake on one leaves no rank on another.
     pub fn launch(&mut self, mapped: MappedJob, asker: Option<(Process, u32)>) -> Result<()> {
-        let mut tickets = std::iter::repeat_with(Ticket::for_new_job);
-        let ticket =
-            tickets.find(|ticket| !ticket.as_ref().is_ok_and(|ticket| self.jobs.contains_key(&ticket.process.job)));
-        let ticket = ticket.expect("there is no last ticket").context("cannot make the job's secret")?;
+        let mut ticket = Ticket::for_new_job().context("cannot make the job's secret")?;
+        // Ranks remember the jobs that they have met, and random ids would repeat within some 100,000 spawns.
+        ticket.process.job.0 = self.first_id.get_or_insert(ticket.process.job).0.wrapping_add(self.launched);
         self.launched += 1;
         let streams = self.printer.add_job(self.launched, &mapped, &self.hosts)?;
         let mut hosts: Vec<_> = mapped.places.iter().map(|place| place.host).collect();
@@ -175,9 +176,9 @@ impl<'a> Jobs<'a> {
         let Some(job) = self.jobs.get_mut(&id) else { return Ok(()) };
         let Some(host) = job.mapped.places.get(rank as usize).map(|place| place.host) else { return Ok(()) };
         match deed {
-            Deed::Started { pid, cpus } => {
+            Deed::Started { pid, cpus, has_memory_limit } => {
                 let name = self.hosts.name(host);
-                job.ledger.started(rank, name, pid);
+                job.ledger.started(rank, name, pid, has_memory_limit);
                 if self.report_bindings {
                     let place =
                         cpus.map_or("is not bound".into(), |cpus| format!("bound to CPUs {}", format_cpu_list(&cpus)));

@@ -1,6 +1,7 @@
 //! What each rank has done, and whether that fails the job. Nothing here touches the system.
 
 use volley_bootstrap::failure_status;
+use volley_bootstrap::limits::MORE_MEMORY;
 
 use crate::failure::{Failure, Result};
 use crate::run::family::Exit;
@@ -9,6 +10,7 @@ use crate::run::family::Exit;
 struct Entry {
     host: String,
     pid: i32,
+    has_memory_limit: bool,
     has_used_mpi: bool,
     active: bool,
     in_barrier: bool,
@@ -30,9 +32,9 @@ impl Ledger {
         Self { is_spawned, ranks: vec![Entry::default(); size], in_barrier: 0, absent: None }
     }
 
-    pub fn started(&mut self, rank: u32, host: &str, pid: i32) {
+    pub fn started(&mut self, rank: u32, host: &str, pid: i32, has_memory_limit: bool) {
         let entry = &mut self.ranks[rank as usize];
-        (entry.host, entry.pid) = (host.into(), pid);
+        (entry.host, entry.pid, entry.has_memory_limit) = (host.into(), pid, has_memory_limit);
     }
 
     pub fn set_active(&mut self, rank: u32, active: bool) {
@@ -58,7 +60,14 @@ impl Ledger {
         self.absent.get_or_insert(rank);
         let detail = match exit {
             Exit::Signal(libc::SIGKILL) => {
-                "\n  cause: somebody killed it, or the kernel did for want of memory (see dmesg)."
+                "\n  cause: somebody killed it, or the kernel did for want of memory (see dmesg).\
+                 \n  cure:  for memory, raise the job's limit (the cgroup's memory.max, or Slurm's --mem)."
+            }
+            Exit::Signal(libc::SIGXFSZ) => "\n  cure:  raise the limit on the size of files (ulimit -f).",
+            Exit::Signal(libc::SIGXCPU) => "\n  cure:  raise the limit on CPU time (ulimit -t).",
+            // That is how a failed allocation, a stack that cannot grow and a library that cannot be mapped end.
+            Exit::Signal(libc::SIGABRT | libc::SIGSEGV) | Exit::Status(127) if entry.has_memory_limit => {
+                &format!("\n  cure:  if it ran out of memory, {MORE_MEMORY}.")
             }
             Exit::Signal(_) => "",
             Exit::Status(0) if entry.active => &format!(" without calling MPI_Finalize\n  cure:  {FINALIZE_CURE}"),

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use volley_bootstrap::limits;
 use volley_bootstrap::protocol::{Layout, TICKET_VARIABLE};
 
 use super::inquiries::Witness;
@@ -76,8 +77,7 @@ impl LocalJob {
     pub fn cannot_start(&self, rank: u32, error: &io::Error) -> Failure {
         let cure = match error.kind() {
             io::ErrorKind::NotFound => "; its interpreter is missing: check its #! line, and that it has no CRLF ends",
-            io::ErrorKind::WouldBlock => "; start fewer ranks, or allow more processes (ulimit -u)",
-            _ => "",
+            _ => &limits::cure(error).map(|cure| format!("; start fewer ranks, or {cure}")).unwrap_or_default(),
         };
         let (name, host) = (self.words(rank)[0].display(), host_name());
         Failure::with_status(NO_PROGRAM, format!("cannot start '{name}' as rank {rank} on {host}: {error}{cure}"))

@@ -147,7 +147,9 @@ impl Host {
                 .start(command, Group::Front, cpus.as_ref())
                 .map_err(|error| job.cannot_start(rank, &error))?;
             self.running.insert(pid, process);
-            self.reports.push_back(Report::Rank(process, Deed::Started { pid: pid.as_raw_pid(), cpus: cpus.clone() }));
+            let has_memory_limit = volley_bootstrap::limits::has_memory_limit();
+            let started = Deed::Started { pid: pid.as_raw_pid(), cpus: cpus.clone(), has_memory_limit };
+            self.reports.push_back(Report::Rank(process, started));
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ pub fn failure(action: &str, path: &Path, error: impl Into<io::Error>) -> Error 
             (ErrorClass::BadFile, "pass the path of a regular file")
         }
         libc::ETXTBSY | libc::EBUSY => (ErrorClass::FileInUse, "wait until the other program has finished with it"),
-        libc::ENOMEM => (ErrorClass::NoMem, "use less memory"),
+        libc::ENOMEM => (ErrorClass::NoMem, volley_bootstrap::limits::MORE_MEMORY),
         libc::EFAULT => (ErrorClass::Buffer, "check the buffer's address, the count and the datatype"),
         libc::EMFILE => (ErrorClass::Io, "close some files, or raise the limit (ulimit -n)"),
         libc::EFBIG => (ErrorClass::Io, "check the offset, and the limit on the size of files (ulimit -f)"),
