@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use volley_tests::{compile, finish, mpirun, prefix, printed, scratch, succeed};
+use volley_tests::{compile, failure, mpirun, prefix, scratch, succeed};
 
 const COUNTED: &str = "fixtures/shmem/counted.c";
 const PROFILER: &str = "fixtures/shmem/profiler.c";
@@ -41,10 +41,10 @@ fn global_variables_are_symmetric_at_fixed_addresses_but_not_between_programs() 
         build("oshcc", &["-no-pie", "-fno-pie", "-Wno-unused", "-Wno-unused-parameter", source], folder.join("fixed"));
     assert_eq!(succeed(oshrun(&fixed).arg("MS+sm")), "1\n1\n");
     let other = compile(prefix(), source, &folder);
-    let both = |steps| finish(oshrun(&fixed).args([steps, ":", "-n", "1"]).arg(&other).arg(steps));
-    assert_eq!(printed(&both("Sas")), "1\n1\n1\n");
-    let output = both("MS+sm");
-    assert!(!output.status.success() && printed(&output).contains("PE 0 runs another executable"), "{output:?}");
+    let both = |steps| [steps, ":", "-n", "1", other.to_str().unwrap(), steps];
+    assert_eq!(succeed(oshrun(&fixed).args(both("Sas"))), "1\n1\n1\n");
+    let text = failure(oshrun(&fixed).args(both("MS+sm")));
+    assert!(text.contains("PE 0 runs another executable"), "{text}");
 }
 
 #[test]
@@ -74,7 +74,8 @@ fn the_variables_print_what_they_promise() {
 fn a_report_counts_the_calls_that_are_inline() {
     let folder = scratch("shmem-report");
     let (program, file) = (build("oshcc", &[COUNTED], folder.join("counted")), folder.join("job.json"));
-    succeed(Command::new(prefix().join("bin/oshrun")).args(["-n", "2", "--report"]).args([&file, &program]));
+    let options = ["--timeout", "120", "-n", "2", "--report"];
+    succeed(Command::new(prefix().join("bin/oshrun")).args(options).args([&file, &program]));
     let report: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     let puts = report["calls"].as_array().unwrap().iter().find(|call| call["name"] == "shmem_long_p");
     assert_eq!(puts.unwrap()["count"], 3);
@@ -86,7 +87,7 @@ fn pes_that_wait_for_each_other_in_collectives_are_deadlocked() {
     let program = compile(prefix(), "fixtures/shmem/mixed.c", &scratch("shmem-deadlock"));
     let mut job = Command::new(prefix().join("bin/oshrun"));
     job.args(["--timeout", "120", "-n", "1"]).arg(&program).args(["MSb", ":", "-n", "1"]).arg(&program).arg("MSB");
-    let text = printed(&finish(&mut job));
+    let text = failure(&mut job);
     assert!(text.contains("deadlock") && text.contains("shmem_barrier_all") && text.contains("MPI_Barrier"), "{text}");
 }
 

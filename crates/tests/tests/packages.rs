@@ -14,7 +14,11 @@ fn check_tree(tree: &Path, foreign: &Path) {
         assert_eq!(succeed(&mut mpirun(tree, "2", program)), GREETING);
     }
     let openshmem = compile(tree, "fixtures/shmem/counted.c", tree);
-    succeed(Command::new(tree.join("bin/oshrun")).args(["-n", "2"]).arg(openshmem).env_remove("LD_LIBRARY_PATH"));
+    succeed(
+        Command::new(tree.join("bin/oshrun"))
+            .args(mpirun(tree, "2", &openshmem).get_args())
+            .env_remove("LD_LIBRARY_PATH"),
+    );
     // With no compiler in reach.
     let bench = succeed(Command::new(tree.join("bin/volley")).args(["bench", "-n", "2"]).env("PATH", "/nowhere"));
     assert!(bench.contains("put and flush"), "{bench}");
@@ -30,7 +34,10 @@ fn check_debian_package(package: &Path, root: &Path, foreign: &Path) {
     };
     dpkg("--install", package);
     check_tree(&root.join("usr/lib/volley"), foreign);
-    assert_eq!(succeed(Command::new(root.join("usr/bin/mpirun.volley")).args(["-n", "2"]).arg(foreign)), GREETING);
+    assert_eq!(
+        succeed(Command::new(root.join("usr/bin/mpirun.volley")).args(mpirun(root, "2", foreign).get_args())),
+        GREETING
+    );
     let choice = |name: &str| fs::read_link(root.join("etc/alternatives").join(name)).ok();
     assert_eq!(choice("mpiexec"), Some("/usr/bin/mpiexec.volley".into()));
     assert_eq!(choice("mpifort"), Some("/usr/bin/mpifort.volley".into()));
