@@ -17,6 +17,7 @@ slurm_count=$((count < 4 ? count : 4))
 
 lay_out_files() {
     mount -t tmpfs -o mode=755 tmpfs /run
+    mount -t tmpfs tmpfs /dev/shm
     mkdir -p $state/{etc,usr/sbin,work,home/.ssh,slurm} /run/{sshd,munge,netns,utsns}
     cp -a "$packages/etc/." $state/etc
     # `on HOST COMMAND...` runs a command on a host without logging in.

@@ -5,9 +5,6 @@ use std::process::{Command, Output};
 use std::sync::LazyLock;
 use std::{env, fs};
 
-/// Only ends a job that hangs, so it is far above what any test needs.
-const TIMEOUT_SECONDS: &str = "120";
-
 /// Cargo's `target` folder.
 pub fn target() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target").canonicalize().expect("cargo has made it")
@@ -30,6 +27,11 @@ pub fn prefix() -> &'static Path {
         })
     });
     &PREFIX
+}
+
+/// `short`, or under `cargo xtask soak`, `long`.
+pub fn short_or_long<T>(short: T, long: T) -> T {
+    if env::var_os("VOLLEY_TEST_LONG").is_some() { long } else { short }
 }
 
 /// A new, empty folder for one test.
@@ -85,7 +87,8 @@ pub fn compile(prefix: &Path, source: &str, folder: &Path) -> PathBuf {
 /// The command that runs `program` on so many ranks, in the program's folder.
 pub fn mpirun(prefix: &Path, ranks: &str, program: &Path) -> Command {
     let mut command = Command::new(prefix.join("bin/mpirun"));
-    command.args(["--timeout", TIMEOUT_SECONDS, "-n", ranks]).arg(program);
+    // The time limit only ends a job that hangs, so it is far above what any test needs.
+    command.args(["--timeout", short_or_long("120", "7200"), "-n", ranks]).arg(program);
     command.current_dir(program.parent().expect("a folder")).env_remove("LD_LIBRARY_PATH");
     command
 }
@@ -116,8 +119,8 @@ pub fn on_private_network(command: &Command) -> Command {
 /// - `// fails WORD: text` adds a run with the argument `WORD`, on the first number of ranks, which must fail and
 ///   print the text. With such lines, the run without an argument must still succeed.
 ///
-/// Programs in `network/` always run over TCP. Those on messages, collectives, windows and files do so once more, on
-/// their last number of ranks above 1, unless they have a line `// not over TCP: reason`.
+/// Programs in `network/` always run over TCP. Those on messages, collectives, windows, files and OpenSHMEM do so once
+/// more, on their last number of ranks above 1, unless they have a line `// not over TCP: reason`.
 pub fn check_program(source: &str) {
     let text = fs::read_to_string(source).expect("a readable program");
     let comments = |start: &'static str| text.lines().filter_map(move |line| line.trim_start().strip_prefix(start));

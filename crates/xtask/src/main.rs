@@ -22,6 +22,7 @@ const USAGE: &str = "usage:
   cargo xtask demo                                   solve the heat equation on 4 ranks
   cargo xtask cluster N [COMMAND...]                 run a command, or a shell, on a test cluster of N hosts
   cargo xtask gpu [PREFIX]                           check and time Volley on this machine's GPUs
+  cargo xtask soak                                   run the long forms of the tests of soaks, kills and scarcity
   cargo xtask soft-roce                              run the tests over verbs, in a virtual machine
   cargo xtask test                                   run every test, installing what they need";
 
@@ -58,6 +59,7 @@ fn main() -> Result<()> {
         }
         ["gpu"] => install(&target().join("gpu"), "release").and_then(|()| gpu(&target().join("gpu"))),
         ["gpu", prefix] => gpu(Path::new(prefix)),
+        ["soak"] => soak(),
         ["soft-roce"] => soft_roce(),
         ["demo"] => demo(),
         ["test"] => test(),
@@ -78,6 +80,21 @@ fn demo() -> Result<()> {
 
 fn gpu(prefix: &Path) -> Result<()> {
     run(Command::new(root().join("crates/tests/gpu/run")).arg(prefix))
+}
+
+fn soak() -> Result<()> {
+    install_test_tools()?;
+    let prefix = target().join("soak");
+    install(&prefix, "release")?;
+    let variables = [("VOLLEY_TEST_PREFIX", prefix.as_path()), ("VOLLEY_TEST_LONG", Path::new("1"))];
+    let test = ["test", "--package", "volley-tests", "--test"];
+    run(cargo().args(test).args(["ordeals", "--", "--show-output"]).envs(variables))?;
+    run(cluster::command(2)?
+        .arg(env!("CARGO"))
+        .args(test)
+        .args(["cluster", "--offline", "kills", "--", "--ignored", "--show-output"])
+        .current_dir(root())
+        .envs(variables))
 }
 
 fn soft_roce() -> Result<()> {

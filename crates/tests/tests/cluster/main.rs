@@ -3,6 +3,7 @@
 
 mod faults;
 mod hangs;
+mod kills;
 mod network;
 mod openshmem;
 mod others;
@@ -28,6 +29,11 @@ struct Outcome {
 /// Runs a script on the cluster's head, in an empty folder, with Volley in `PATH` and the test program as `$P`.
 /// Returns when nothing of it is left on any host.
 fn run(script: &str) -> Outcome {
+    run_beside(script, |_| ())
+}
+
+/// The same, and calls `meddle` meanwhile with a test of whether the script has ended.
+fn run_beside(script: &str, meddle: impl FnOnce(&dyn Fn() -> bool)) -> Outcome {
     static TURN: Mutex<()> = Mutex::new(());
     static PROGRAM: LazyLock<PathBuf> =
         LazyLock::new(|| compile(prefix(), "fixtures/spread.c", &scratch("cluster-program")));
@@ -36,7 +42,11 @@ fn run(script: &str) -> Outcome {
     let mut shell = Command::new("timeout");
     shell.args(["-k", "1", &PATIENCE.as_secs().to_string(), "bash", "-c", script]).stdin(Stdio::null()).env_clear();
     shell.env("PATH", format!("{}/bin:/usr/sbin:/usr/bin", prefix().display())).env("P", &*PROGRAM);
-    let output = finish(shell.current_dir(scratch("cluster")));
+    let output = std::thread::scope(|scope| {
+        let script = scope.spawn(|| finish(shell.current_dir(scratch("cluster"))));
+        meddle(&|| script.is_finished());
+        script.join().unwrap()
+    });
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
     let outcome = Outcome {
         status: output.status.code().unwrap_or(-1),
@@ -51,14 +61,27 @@ fn run(script: &str) -> Outcome {
     outcome
 }
 
-/// The name of a live process that belongs to a job. All hosts share one table of processes.
-fn leftover() -> Option<String> {
-    std::fs::read_dir("/proc").unwrap().find_map(|entry| {
+struct Process {
+    pid: i32,
+    name: String,
+    parent: i32,
+}
+
+/// Those of all hosts, which share one table of processes. None is from outside the cluster.
+fn live_processes() -> impl Iterator<Item = Process> {
+    std::fs::read_dir("/proc").unwrap().filter_map(|entry| {
         let stat = std::fs::read_to_string(entry.ok()?.path().join("stat")).ok()?;
-        let (name, state) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        let names = ["mpirun", "volley", "volley-job", "ssh", "srun", "spread", "sleep", "yes"];
-        (names.contains(&name) && !state.starts_with('Z')).then(|| name.into())
+        let (pid, rest) = stat.split_once(" (")?;
+        let (name, rest) = rest.rsplit_once(") ")?;
+        let parent = rest.split(' ').nth(1).filter(|_| !rest.starts_with('Z'))?;
+        Some(Process { pid: pid.parse().ok()?, name: name.into(), parent: parent.parse().ok()? })
     })
+}
+
+/// The name of a live process that belongs to a job.
+fn leftover() -> Option<String> {
+    let names = "mpirun oshrun volley volley-job ssh srun spread stuck patient traffic brief sleep yes";
+    live_processes().map(|process| process.name).find(|name| names.split(' ').any(|known| known == name))
 }
 
 /// The sorted lines of a script that must succeed without a word on standard error, joined by commas.
