@@ -114,7 +114,7 @@ fn freed_communicators_stay_only_while_they_matter() {
 
 #[test]
 fn past_a_limit_freed_communicators_share_an_entry_and_no_count_is_lost() {
-    counting(1, 2, 1).run(async |world| {
+    counting(2, 1, 1).run(async |world| {
         let (monitor, count) = (world.engine().monitor(), super::comms::MOST_FREED as u64 + 5);
         let last = world.dup();
         perform(&last, Barrier).await;

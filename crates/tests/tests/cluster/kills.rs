@@ -105,23 +105,24 @@ fn kill_at_random(name: &str, hosts: &str, launchers: &[&'static str]) {
             while (!has_ended() || leftover().is_some()) && struck.is_some_and(|(_, time)| time.elapsed() < PATIENCE) {
                 sleep(Duration::from_millis(2));
             }
-            delays.extend(struck.map(|(_, time)| time.elapsed()));
+            delays.extend(struck.map(|(_, time)| (time.elapsed(), format!("{signal:?} to {victim:?}"))));
             left = things();
         });
         let Some((pid, _)) = struck else {
             assert_eq!(outcome.status, 0, "{outcome:?}");
-            // The job that was timed was a slow one.
-            lifetime = lifetime.mul_f64(0.99);
+            lifetime = lifetime.mul_f64(0.9);
             continue;
         };
+        // About every tenth moment then lies past the job's end, however the machine's load changes.
+        lifetime = lifetime.mul_f64(1.01);
         let what = format!("{signal:?} to {victim:?} (pid {pid}) after {delay:?} of {lifetime:?}");
         assert!(victim.explains(pid, signal, &outcome), "{what}: {outcome:#?}");
         assert_eq!(left, before, "{what}");
-        late += usize::from(outcome.status == 0);
+        late += usize::from(outcome.stdout.contains("done"));
     }
     delays.sort_unstable();
-    let (count, median, longest) = (delays.len(), delays[delays.len() / 2], delays[delays.len() - 1]);
-    println!("{count} kills, {late} too late to matter; all was gone after {median:?} (median), {longest:?} (longest)");
+    let (count, (median, _), longest) = (delays.len(), &delays[delays.len() / 2], delays.last().unwrap());
+    println!("{count} kills, {late} with a rank finalized; all gone after {median:?} (median), at most {longest:?}");
 }
 
 #[test]

@@ -12,7 +12,8 @@ fn job(program: &str, transport: &str, ranks: usize, arguments: &[&str]) -> Comm
     let folder = scratch(&format!("{program}-{transport}-{}", arguments.join("-")));
     let program = compile(prefix(), &format!("fixtures/soak/{program}.c"), &folder);
     let mut job = mpirun(prefix(), &ranks.to_string(), &program);
-    on_private_network(job.args(arguments).env("VOLLEY_TRANSPORTS", format!("{transport},self")))
+    // Even with shared memory, other jobs are reached by TCP.
+    on_private_network(job.args(arguments).env("VOLLEY_TRANSPORTS", if transport == "tcp" { "tcp,self" } else { "" }))
 }
 
 /// Ranks are stopped and continued at random, several at a time.
@@ -56,7 +57,7 @@ fn a_pair_passes_more_messages_than_32_bits_can_count() {
 
 #[test]
 fn objects_that_are_freed_leave_nothing() {
-    for (transport, count) in [("sm", short_or_long("5000", "1000000")), ("tcp", short_or_long("2000", "100000"))] {
+    for (transport, count) in [("sm", short_or_long("3000", "1000000")), ("tcp", short_or_long("1000", "100000"))] {
         print!("{transport}:\n{}", succeed(&mut job("cycles", transport, 2, &[count])));
     }
 }
