@@ -9,8 +9,7 @@ use volley_engine::Engine;
 use volley_engine::monitor::CallTimer;
 
 use crate::prelude::*;
-use crate::procedures::tool::controls::with_initial_settings;
-use crate::procedures::tool::deliver;
+use crate::procedures::tool::{controls, deliver};
 
 static JOB: LazyLock<Arc<Job>> = LazyLock::new(|| Arc::new(Job::join().unwrap_or_else(|error| error.exit())));
 static ENGINE: OnceLock<volley_engine::Result<Arc<Engine>>> = OnceLock::new();
@@ -20,7 +19,7 @@ static CLIENTS: AtomicU32 = AtomicU32::new(0);
 /// Adds a client, and starts the engine if it is the first ever.
 pub fn acquire() -> volley_engine::Result<()> {
     let start = |settings| ENGINE.get_or_init(|| Engine::start_with(JOB.clone(), settings));
-    ENGINE.get().map_or_else(|| with_initial_settings(start), Ok)?.as_ref().map_err(Clone::clone)?.enter()?;
+    ENGINE.get().map_or_else(|| controls::with_initial_settings(start), Ok)?.as_ref().map_err(Clone::clone)?.enter()?;
     // ORDERING(clients): pairs with the load in `require_running`, after which the engine is visible.
     CLIENTS.fetch_add(1, Release);
     Ok(())
@@ -84,7 +83,7 @@ fn not_running() -> Error {
 
 /// Whether calls take CUDA memory on this machine. It may be asked before the engine has started.
 pub fn supports_cuda() -> bool {
-    volley_gpu::is_supported() && (ENGINE.get().is_some() || volley_params::Settings::load().is_ok_and(|it| it.cuda))
+    volley_gpu::is_supported() && (ENGINE.get().is_some() || controls::current().is_ok_and(|it| it.cuda))
 }
 
 pub fn host() -> String {

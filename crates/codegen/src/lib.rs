@@ -16,6 +16,7 @@ mod vocabulary;
 
 use std::path::Path;
 
+pub use kinds::Kind;
 pub use peers::{Peer, PeerConstant};
 pub use procedures::{Direction, Parameter, Procedure, procedures};
 

@@ -19,7 +19,7 @@ pub struct Parameter {
     pub length: Option<&'static str>,
     pub root_only: bool,
     pub large_only: bool,
-    pub(crate) kind: &'static Kind,
+    pub kind: &'static Kind,
     /// What stands in parentheses: a buffer's count and datatype, or a callback's type.
     pub(crate) details: Vec<&'static str>,
     pub(crate) never_const: bool,
@@ -36,7 +36,7 @@ pub struct Procedure {
     pub(crate) tool: bool,
     pub(crate) variadic: bool,
     /// What it returns, unless that is an error code.
-    pub(crate) returns: Option<&'static Kind>,
+    pub returns: Option<&'static Kind>,
 }
 
 impl Procedure {

@@ -24,6 +24,20 @@ static void tells(int is_supported) {
     CHECK_EQ(MPIX_GPU_query_support(77, &flag), MPI_ERR_ARG);
 }
 
+/* Before MPI has started. */
+static void obeys_a_tool(void) {
+    MPI_T_cvar_handle handle;
+    int index, count;
+    CHECK(dlopen("libcuda.so.1", RTLD_NOW));
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &count);
+    MPI_T_cvar_get_index("cuda", &index);
+    MPI_T_cvar_handle_alloc(index, NULL, &handle, &count);
+    for (int is_on = 0; is_on < 2; is_on++) {
+        CHECK_EQ(MPI_T_cvar_write(handle, &is_on), MPI_SUCCESS);
+        CHECK_EQ(MPIX_Query_cuda_support(), is_on);
+    }
+}
+
 static void reuses_addresses(void) {
     struct twins in = twins(DEVICE, LEN);
     for (int round = 0; round < 6; round++) {
@@ -72,6 +86,7 @@ int main(int argc, char **argv) {
     const char *word = argc > 1 ? argv[1] : "";
     CHECK(MPIX_CUDA_AWARE_SUPPORT);
     if (!strcmp(word, "absent")) return start(), tells(0), MPI_Finalize();
+    if (!strcmp(word, "written")) return obeys_a_tool(), 0;
     thread_level = MPI_THREAD_SINGLE;
     start_gpu();
     tells(strcmp(word, "off") != 0);

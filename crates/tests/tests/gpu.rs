@@ -55,6 +55,11 @@ fn a_machine_without_a_gpu_says_so() {
 }
 
 #[test]
+fn a_tool_decides_before_mpi_starts_whether_cuda_is_supported() {
+    succeed(job("written", "memory", "1").arg("written"));
+}
+
+#[test]
 fn a_failure_of_the_driver_ends_the_job_with_its_cause() {
     let output = finish(job("overrun", "memory", "1").arg("overrun"));
     let message = printed(&output);

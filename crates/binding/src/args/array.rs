@@ -5,7 +5,10 @@ use std::marker::PhantomData;
 use super::{Arg, Decode, Encode, Kind, Take, source};
 use crate::abi::Word;
 use crate::consts;
-use crate::error::Result;
+use crate::error::{Result, ensure};
+
+/// As many as there are addresses in a process.
+const MOST_ELEMENTS: usize = 1 << 48;
 
 /// An array of the caller's. Where the table names no length, it is empty until [`Array::with_len`] gives it one.
 pub struct Array<T> {
@@ -26,6 +29,9 @@ impl<T: Decode> Take<source::Array<T::Class>> for Array<T> {
     #[inline(always)]
     fn take(source: source::Array<T::Class>) -> Result<Self> {
         let len = source.1.map_or(Ok(0), usize::decode)?;
+        // Only the large forms can fail here, and for the others this compiles to nothing.
+        ensure!(len <= MOST_ELEMENTS, ERR_COUNT, "{} cannot have {len} elements, which no memory holds", source.0.name();
+            "check that the count is initialized, and has not overflowed");
         let per_element = if source.0.kind() == Kind::Range { 3 } else { 1 };
         Self { arg: source.0, len: 0, elements: PhantomData }.with_len(len * per_element)
     }

@@ -8,7 +8,7 @@ use volley_datatype::Buffer;
 use super::{Arg, Decode, Param, Take, source};
 use crate::abi::Word;
 use crate::consts;
-use crate::error::{Error, Result, error};
+use crate::error::{Result, ensure, error};
 use crate::objects::Datatype;
 
 /// Where a buffer starts. Take an `Option` to allow `MPI_IN_PLACE`. Otherwise that address will do only for no data,
@@ -51,41 +51,46 @@ impl Address {
         self.address == consts::BUFFER_AUTOMATIC
     }
 
-    /// The address so many bytes further.
-    #[inline(always)]
-    pub fn offset(self, bytes: isize) -> Self {
-        Self { address: self.address.wrapping_add(bytes as Word), ..self }
+    /// For a place that is to hold data: fails if it is `MPI_IN_PLACE` or `MPI_BUFFER_AUTOMATIC`.
+    pub fn refuse_sentinels(self) -> Result {
+        let sentinel = match self.address {
+            consts::IN_PLACE => "MPI_IN_PLACE",
+            consts::BUFFER_AUTOMATIC => "MPI_BUFFER_AUTOMATIC",
+            _ => return Ok(()),
+        };
+        Err(error!(ERR_BUFFER, "{} is {sentinel}, which has no meaning here", self.param.name();
+            "pass the address of the data"))
     }
 
     /// The items that start here. The datatype must be committed, and the data must not lie at a null pointer.
     #[inline(always)]
     pub fn items(self, count: usize, datatype: &'static Datatype) -> Result<Items> {
+        self.displaced_items(0, count, datatype)
+    }
+
+    /// The items that start so many bytes further.
+    #[inline(always)]
+    pub fn displaced_items(self, bytes: isize, count: usize, datatype: &'static Datatype) -> Result<Items> {
         datatype.require_committed()?;
         if (self.address as usize) < FIRST_PAGE_END {
-            self.check_bottom(count, datatype)?;
+            self.check_bottom(bytes, count, datatype)?;
         }
-        Ok(Items { base: self.pointer(), count, datatype })
+        Ok(Items { base: self.pointer().wrapping_offset(bytes), count, datatype })
     }
 
-    /// A null pointer is `MPI_BOTTOM`, which is right for a datatype of absolute addresses.
+    /// A null pointer is `MPI_BOTTOM`, which is right if the displacement or the datatype holds absolute addresses.
     #[inline(never)]
-    fn check_bottom(self, count: usize, datatype: &Datatype) -> Result {
-        let first = self.address.wrapping_add(datatype.map.true_lb() as Word) as usize;
-        if first >= FIRST_PAGE_END || count == 0 || datatype.map.size() == 0 {
+    fn check_bottom(self, displacement: isize, count: usize, datatype: &Datatype) -> Result {
+        if count == 0 || datatype.map.size() == 0 {
             return Ok(());
         }
-        if self.address == consts::IN_PLACE {
-            return Err(not_in_place(self.param));
-        }
-        Err(error!(ERR_BUFFER, "{} is a null pointer, but the count is {count}", self.param.name();
-            "pass the address of the data; MPI_BOTTOM needs a datatype of absolute addresses"))
+        self.refuse_sentinels()?;
+        let first = (self.address as isize).wrapping_add(displacement).wrapping_add(datatype.map.true_lb());
+        ensure!(first >= FIRST_PAGE_END as isize, ERR_BUFFER,
+            "{} is a null pointer, but the count is {count}", self.param.name();
+            "pass the address of the data; MPI_BOTTOM needs a datatype of absolute addresses");
+        Ok(())
     }
-}
-
-#[cold]
-#[inline(never)]
-fn not_in_place(param: Param) -> Error {
-    error!(ERR_BUFFER, "{} is MPI_IN_PLACE, which has no meaning here", param.name(); "pass the address of the data")
 }
 
 impl Items {

@@ -76,6 +76,7 @@ int main(void) {
     }
     MPI_Barrier(MPI_COMM_WORLD);
     CHECK_ERROR((serves ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, root, half, &inter), MPI_ERR_PORT);
+    CHECK_ERROR(MPI_Comm_connect(NULL, MPI_INFO_NULL, root, half, &inter), MPI_ERR_ARG);
     CHECK_ERROR(MPI_Comm_connect("nonsense", MPI_INFO_NULL, 0, half, &inter), MPI_ERR_PORT);
     CHECK_ERROR(MPI_Comm_connect(port, MPI_INFO_NULL, half_size, half, &inter), MPI_ERR_ROOT);
 

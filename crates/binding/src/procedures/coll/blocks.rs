@@ -52,7 +52,7 @@ fn each(
         let offset = displacement.checked_mul(unit).ok_or_else(|| {
             error!(ERR_ARG, "{}[{block}] is {displacement}, which is beyond any address", displacements.arg().name())
         })?;
-        buffer.offset(offset).items(count, datatype)?.buffer()
+        buffer.displaced_items(offset, count, datatype)?.buffer()
     };
     let mut all = Vec::with_capacity(blocks as usize);
     for index in 0..blocks as usize {

@@ -8,6 +8,7 @@ use std::sync::{Mutex, Weak};
 use volley_bootstrap::protocol::SpawnCommand;
 
 use crate::prelude::*;
+use crate::procedures::agreement::agree;
 
 /// The intercommunicator with those who spawned this job. Once it is freed, the handle is stale.
 static PARENT: Mutex<Option<(Handle, Weak<volley_engine::Comm>)>> = Mutex::new(None);
@@ -29,12 +30,14 @@ pub fn comm_get_parent(parent: Out<Handle>) -> Result {
     parent.set(lock(&PARENT).clone().filter(is_alive).map_or(Comm::NULL, |(handle, _)| handle))
 }
 
-/// The root, and what only the root has to say.
+/// The root, and what only the root has to say. If that is bad, every rank fails.
 fn at_root<T: Default>(comm: &Comm, root: i64, read: impl FnOnce() -> Result<T>) -> Result<(u32, T)> {
-    comm.inner.require_intra()?;
-    let size = comm.inner.size();
-    ensure!((0..size.into()).contains(&root), ERR_ROOT, "root is {root}"; "pass a rank from 0 to {}", size - 1);
-    Ok((root as u32, if i64::from(comm.inner.rank()) == root { read()? } else { T::default() }))
+    let (rank, size) = (comm.inner.rank(), comm.inner.size());
+    let arguments = || {
+        ensure!((0..size.into()).contains(&root), ERR_ROOT, "root is {root}"; "pass a rank from 0 to {}", size - 1);
+        Ok((root as u32, if i64::from(rank) == root { read()? } else { T::default() }))
+    };
+    agree(comm, arguments())
 }
 
 /// # Safety
@@ -126,13 +129,25 @@ pub fn close_port(port_name: String) -> Result {
     Ok(runtime::engine().close_port(port_name.trim())?)
 }
 
-pub fn comm_accept(port_name: Later<String>, root: i64, comm: &Comm, newcomm: Out<Handle>) -> Result {
-    let (root, port) = at_root(comm, root, || port_name.get())?;
+pub fn comm_accept(
+    port_name: Later<String>,
+    info: Later<Option<&Info>>,
+    root: i64,
+    comm: &Comm,
+    newcomm: Out<Handle>,
+) -> Result {
+    let (root, port) = at_root(comm, root, || info.get().and(port_name.get()))?;
     comm.give_child(&newcomm, Some(comm.inner.accept(root, port.trim())?), CommHints::default())
 }
 
-pub fn comm_connect(port_name: Later<String>, root: i64, comm: &Comm, newcomm: Out<Handle>) -> Result {
-    let (root, port) = at_root(comm, root, || port_name.get())?;
+pub fn comm_connect(
+    port_name: Later<String>,
+    info: Later<Option<&Info>>,
+    root: i64,
+    comm: &Comm,
+    newcomm: Out<Handle>,
+) -> Result {
+    let (root, port) = at_root(comm, root, || info.get().and(port_name.get()))?;
     comm.give_child(&newcomm, Some(comm.inner.connect(root, port.trim())?), CommHints::default())
 }
 
@@ -146,7 +161,7 @@ pub fn publish_name(service_name: String, _info: Option<&Info>, port_name: Strin
     runtime::job().publish_name(&service_name, &port_name).map_err(|error| error!(ERR_SERVICE, "{error}"))
 }
 
-pub fn unpublish_name(service_name: String, _info: Option<&Info>) -> Result {
+pub fn unpublish_name(service_name: String, _info: Option<&Info>, _port_name: &[u8]) -> Result {
     runtime::job().unpublish_name(&service_name).map_err(|error| error!(ERR_SERVICE, "{error}"))
 }
 

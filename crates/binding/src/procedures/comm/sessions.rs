@@ -30,11 +30,17 @@ pub fn session_get_info(session: &Session, info_used: Out<Handle>) -> Result {
     info_used.create(info)
 }
 
-pub fn session_get_num_psets(session: &Session, npset_names: Out<usize>) -> Result {
+pub fn session_get_num_psets(session: &Session, _info: Option<&Info>, npset_names: Out<usize>) -> Result {
     npset_names.set(session.process_sets().len())
 }
 
-pub fn session_get_nth_pset(session: &Session, n: usize, pset_len: InOut<usize>, pset_name: Text) -> Result {
+pub fn session_get_nth_pset(
+    session: &Session,
+    _info: Option<&Info>,
+    n: usize,
+    pset_len: InOut<usize>,
+    pset_name: Text,
+) -> Result {
     let sets = session.process_sets();
     let set = sets.get(n).ok_or_else(
         || error!(ERR_ARG, "n is {n}, but the session has {} process sets", sets.len(); "number the sets from 0"),

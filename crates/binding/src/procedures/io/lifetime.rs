@@ -82,7 +82,6 @@ pub fn file_close(fh: InOut<Handle>) -> Result {
     closed
 }
 
-pub fn file_delete(filename: &[u8], info: Option<&Info>) -> Result {
-    let _ = info;
+pub fn file_delete(filename: &[u8], _info: Option<&Info>) -> Result {
     Ok(io::delete(path(filename))?)
 }

@@ -71,8 +71,11 @@ pub use self::session_flush_buffer as session_iflush_buffer;
 
 fn attach(slot: &SendBufferSlot, buffer: Address, size: Later<usize>) -> Result {
     let capacity = (!buffer.is_automatic()).then(|| size.get()).transpose()?;
-    ensure!(!buffer.pointer().is_null() || capacity == Some(0), ERR_BUFFER, "buffer is a null pointer";
-        "pass the address of the memory, or MPI_BUFFER_AUTOMATIC");
+    if capacity > Some(0) {
+        buffer.refuse_sentinels()?;
+        ensure!(!buffer.pointer().is_null(), ERR_BUFFER, "buffer is a null pointer";
+            "pass the address of the memory, or MPI_BUFFER_AUTOMATIC");
+    }
     slot.attach(Pointer(buffer.pointer().cast()), capacity)
 }
 

@@ -60,6 +60,10 @@ pub fn status_f082f(f08_status: Arg, f_status: Arg) -> Result {
 
 /// In every ABI a status has one layout for C and both Fortran interfaces.
 fn copy(from: Arg, to: Arg) -> Result {
+    for status in [from, to].into_iter().filter(|status| status.kind() == Kind::Status) {
+        ensure!(status.address() != consts::STATUS_IGNORE, ERR_ARG, "{} is MPI_STATUS_IGNORE", status.name();
+            "pass the address of a status");
+    }
     let size = from.form().abi().status_size();
     // SAFETY: both arguments are statuses, and neither is null.
     unsafe { to.not_null()?.pointer::<u8>().copy_from(from.not_null()?.pointer(), size) };

@@ -56,8 +56,11 @@ fn make(
 
 /// The size of memory that the program gives to a window.
 fn check_memory(base: Address, size: isize) -> Result<usize> {
-    ensure!(!base.pointer().is_null() || size <= 0, ERR_BASE, "base is a null pointer, but the size is {size}";
-        "pass the address of the memory, or the size 0; to address all memory, use MPI_Win_create_dynamic");
+    if size > 0 {
+        base.refuse_sentinels()?;
+        ensure!(!base.pointer().is_null(), ERR_BASE, "base is a null pointer, but the size is {size}";
+            "pass the address of the memory, or the size 0; to address all memory, use MPI_Win_create_dynamic");
+    }
     check_size(size)
 }
 

@@ -113,7 +113,7 @@ pub fn t_category_get_events(cat_index: i32, indices: Array<usize>) -> Result {
 }
 
 /// No category holds another.
-pub fn t_category_get_categories(cat_index: i32) -> Result {
+pub fn t_category_get_categories(cat_index: i32, _indices: Array<usize>) -> Result {
     topic(cat_index).map(drop)
 }
 

@@ -43,7 +43,7 @@ pub(super) fn close() {
     lock(&HANDLES).clear();
 }
 
-pub(super) fn current() -> Result<Settings> {
+pub(crate) fn current() -> Result<Settings> {
     let written = lock(&WRITTEN);
     match runtime::started() {
         Some(engine) => Ok(engine.current_settings()),
