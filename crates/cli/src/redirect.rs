@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -17,6 +17,15 @@ static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     (path.is_file() && !path.as_os_str().as_bytes().contains(&b':')).then_some(path)
 });
 
+static VALGRIND_OPTIONS: LazyLock<String> = LazyLock::new(|| {
+    let file = locate::prefix().ok().map(|prefix| prefix.join("share/volley/valgrind.supp"));
+    // Valgrind cuts the variable at spaces, and does not start if the file is missing.
+    let file = file.as_deref().filter(|file| file.is_file()).and_then(Path::to_str);
+    let file = file.filter(|file| !file.contains(char::is_whitespace));
+    // Under any auditor, the clean-up that Valgrind has glibc do at exit frees a block that malloc never gave out.
+    file.into_iter().fold("--run-libc-freeres=no".into(), |options, file| options + " --suppressions=" + file)
+});
+
 /// Adds this installation's auditor to those in the command's environment, in place of any other Volley's.
 pub fn apply(command: &mut Command) {
     let Some(path) = &*PATH else { return };
@@ -25,8 +34,7 @@ pub fn apply(command: &mut Command) {
     let list = others.chain([path.as_os_str().as_bytes()]).collect::<Vec<_>>().join(&b':');
     command.env(VARIABLE, OsStr::from_bytes(&list));
 
-    // Under any auditor, the clean-up that Valgrind has glibc do at exit frees a block that malloc never gave out.
-    let options = [b"--run-libc-freeres=no ", value_of(command, "VALGRIND_OPTS").as_bytes()].concat();
+    let options = [VALGRIND_OPTIONS.as_bytes(), b" ", value_of(command, "VALGRIND_OPTS").as_bytes()].concat();
     command.env("VALGRIND_OPTS", OsStr::from_bytes(&options));
 }
 

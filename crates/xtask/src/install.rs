@@ -58,6 +58,7 @@ pub fn install(prefix: &Path, profile: &str) -> Result<()> {
         let sources = [built.generated.join("jumps.S"), source(abi), written("extensions"), built.library.clone()];
         shared_library(&built, &lib, names, |cc| cc.arg(format!("-DENTRIES=volley_{abi}_entries")).args(sources))?;
     }
+    put(&prefix.join("share/volley/valgrind.supp"), &read(&root().join("crates/libvolley/valgrind.supp"))?, 0o644)?;
     benchmark(&built, prefix, &written("bench"))?;
     crate::fortran::install(&built, prefix)?;
     crate::openshmem::install(&built, prefix)?;

@@ -32,12 +32,13 @@ const FORUM_DATA: &str = "pympistandard==0.2.0";
 const CLUSTER_HOSTS: u32 = 64;
 
 /// Programs that the tests run, each with its Debian package.
-const TEST_TOOLS: [(&str, &str); 9] = [
+const TEST_TOOLS: [(&str, &str); 10] = [
     ("chromium", "chromium"),
     ("ip", "iproute2"),
     ("mpicc.mpich", "mpich libmpich-dev"),
     ("mpicc.openmpi", "openmpi-bin libopenmpi-dev"),
     ("gfortran", "gfortran"),
+    ("valgrind", "valgrind"),
     ("cmake", "cmake"),
     ("meson", "meson"),
     ("fi_info", "libfabric-bin libfabric-dev"),

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::mailbox::{InboxReader, Mailbox, RINGS};
 use super::shuttles::{self, Shuttle, Shuttles};
-use super::{Bell, Node, ring};
+use super::{Bell, Node, ring, valgrind};
 use crate::{Flow, Frame, Header, MAX_KIND, Pace, Peer};
 
 const ENTER: u8 = MAX_KIND + 1;
@@ -114,6 +114,8 @@ pub struct Shm {
     inbox_frames: usize,
     /// Writers that found the inbox full since `stalled_senders` last told of them.
     starved: u64,
+    /// Such a rank sends only to inboxes, where it marks what it has written.
+    is_under_valgrind: bool,
     /// Keeps the memory of all the above mapped.
     node: Arc<Node>,
 }
@@ -131,6 +133,7 @@ impl Shm {
             inbox,
             inbox_frames: 0,
             starved: 0,
+            is_under_valgrind: valgrind::is_running(),
             node,
         }
     }
@@ -179,13 +182,17 @@ impl Shm {
         len: usize,
         fill: &dyn Fn(&mut [u8]),
     ) -> bool {
-        let me = self.node.own_seat() as u32;
+        let (me, is_under_valgrind) = (self.node.own_seat() as u32, self.is_under_valgrind);
+        let fill_and_mark = |payload: &mut [u8]| {
+            fill(payload);
+            valgrind::mark_defined(payload);
+        };
         let outlet = self.outlet(peer);
-        if !outlet.mailbox.inbox().send(me, header, len, fill) {
+        if !outlet.mailbox.inbox().send(me, header, len, if is_under_valgrind { &fill_and_mark } else { fill }) {
             return false;
         }
         outlet.weight += 1 + len / BYTES_PER_WEIGHT;
-        if outlet.weight >= WEIGHT_FOR_A_RING {
+        if outlet.weight >= WEIGHT_FOR_A_RING && !is_under_valgrind {
             outlet.weight = 0;
             outlet.ring = claim_ring(outlet.mailbox, me);
         }

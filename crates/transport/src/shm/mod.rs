@@ -13,6 +13,7 @@ mod endpoint;
 mod inbox;
 mod ring;
 mod shuttles;
+mod valgrind;
 
 #[cfg(not(loom))]
 mod cross_memory;

@@ -75,7 +75,7 @@ impl Node {
         if !has_heavy_fences {
             (0..node.peers.len()).for_each(|seat| node.bell(seat).make_writers_fence());
         }
-        if single_copy {
+        if single_copy && !super::valgrind::is_running() {
             node.cookie = Some(Cookie::publish(node.own_mailbox().identity(), launcher_pid)?);
         }
         let node = Arc::new(node);
