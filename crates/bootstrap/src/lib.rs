@@ -25,6 +25,9 @@ pub use libraries::for_each_library;
 pub use protocol::SpawnCommand;
 pub use stdio::without_signals;
 
+/// The most ranks in a job.
+pub const MAX_RANKS: u32 = 1 << 20;
+
 /// Names a job. Each launcher counts from a random start, so jobs that meet later differ without any agreement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct JobId(pub u32);

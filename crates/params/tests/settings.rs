@@ -1,6 +1,7 @@
 use std::fs;
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use volley_params::{COUNTERS, Event, REGISTRY, Settings, Sources};
 
 fn pairs(text: &str) -> Vec<(String, String)> {
@@ -202,6 +203,22 @@ proptest! {
         if (setting.set)(&mut first, &text).is_ok() {
             (setting.set)(&mut second, &(setting.get)(&first)).unwrap();
             prop_assert_eq!(first, second);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_damaged_file_gives_settings_or_names_its_line(
+        damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4), cut: prop::sample::Index,
+    ) {
+        let mut bytes = Vec::from("eager_limit = '16K' # a\r\n--mca btl ^tcp,openib --mca pml ob1\ntcp_port_min = 7000\nsmsc=none");
+        damage.iter().for_each(|(place, byte)| *place.get_mut(&mut bytes) = *byte);
+        for len in [bytes.len(), cut.index(bytes.len())] {
+            let message = with_file(&bytes[..len]).err();
+            prop_assert!(message.as_ref().is_none_or(|message| message.contains(", line ")), "{message:?}");
         }
     }
 }

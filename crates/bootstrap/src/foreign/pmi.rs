@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::io::FdFlags;
 
 use super::{Facts, Service, mapping};
-use crate::{Error, Result, lock, protocol};
+use crate::{Error, MAX_RANKS, Result, lock, protocol};
 
 const MAX_REPLY_BYTES: u64 = 64 << 10;
 /// Slurm reads a request with one call of this size.
@@ -57,6 +57,9 @@ pub(super) fn connect(descriptor: &str) -> Result<(Box<dyn Service>, Facts)> {
     let (Some(rank), Some(size)) = (number("PMI_RANK"), number("PMI_SIZE")) else {
         return Err(lost("PMI_FD is set, but not PMI_RANK and PMI_SIZE"));
     };
+    if size > MAX_RANKS {
+        return Err(lost(format!("PMI_SIZE is {size}, and a job can have at most {MAX_RANKS} ranks")));
+    }
     let cure = "a wrapper must leave it open, and a program that a rank starts needs PMI_FD and PMI_SIZE unset";
     let socket = descriptor.parse().ok().and_then(inherit);
     let socket = socket.ok_or_else(|| lost(format!("PMI_FD={descriptor} is not an open socket; {cure}")))?;

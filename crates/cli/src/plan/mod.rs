@@ -4,6 +4,8 @@
 
 mod binding;
 mod claims;
+#[cfg(test)]
+mod damage_tests;
 mod hostfile;
 pub mod hosts;
 mod job;
@@ -22,6 +24,7 @@ mod spellings;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use volley_bootstrap::MAX_RANKS;
 use volley_params::Settings;
 
 use crate::failure::{Context, Result};
@@ -38,8 +41,6 @@ pub use share::{Capacity, Machine, MappedJob, Share};
 
 /// The error is a reason, which the caller puts after the option or the line that it is about.
 type Parsed<T> = Result<T, String>;
-
-const MAX_RANKS: u32 = 1 << 20;
 
 pub struct Plan {
     pub hosts: Hosts,

@@ -7,6 +7,8 @@
 mod buffered;
 mod cancel;
 mod channel;
+#[cfg(test)]
+mod damage_tests;
 mod device;
 mod far;
 mod flights;

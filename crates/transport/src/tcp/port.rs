@@ -82,3 +82,24 @@ fn random<const LEN: usize>() -> io::Result<[u8; LEN]> {
     rustix::rand::getrandom(&mut bytes[..], rustix::rand::GetRandomFlags::empty())?;
     Ok(bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_name_is_refused_or_has_an_address() {
+        let (name, mut refused) = (format!("{SCHEME}/{}/41877/127.0.0.1/::1", hex::encode([7; 32])), 0);
+        assert!(parse(&name).is_some());
+        for seed in 0..2000 {
+            let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), Vec::from(&*name));
+            bytes[random.usize(..name.len())] = random.u8(..);
+            bytes.truncate(random.usize(..4 * name.len()));
+            match parse(&String::from_utf8_lossy(&bytes)) {
+                Some(callee) => assert!(callee.card.addresses().count() > 0, "seed {seed}"),
+                None => refused += 1,
+            }
+        }
+        assert!(refused > 1500);
+    }
+}
