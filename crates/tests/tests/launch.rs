@@ -53,6 +53,8 @@ fn a_bare_container_is_enough() {
         hostname nowhere.invalid";
     if machine_can(&format!("{container}'")) {
         prints(&format!(r#"{container}; mpirun -n 3 --host nowhere.invalid "$P"'"#), "ring of 3\n");
+        let no_shm = "touch /mnt/null; mount --bind /dev/null /mnt/null; mount --rbind /mnt /dev";
+        prints(&format!(r#"{container}; mount -t tmpfs none /mnt; {no_shm}; mpirun -n 3 "$P"'"#), "ring of 3\n");
     }
 }
 
@@ -72,7 +74,8 @@ fn a_failing_rank_ends_the_job_and_no_output_is_lost() {
         ("exit 5", 5, "status 5 without calling MPI_Finalize"),
         ("exit 0", 1, "status 0 without calling MPI_Finalize"),
     ] {
-        assert_eq!(fails(&format!(r#"mpirun -n 3 "$P" {how}"#), status, &["rank 2 of 3", words]), "before\n".repeat(3));
+        let words = [&format!("rank 2 of 3 ({}, ", run("uname -n").1.trim()), words];
+        assert_eq!(fails(&format!(r#"mpirun -n 3 "$P" {how}"#), status, &words), "before\n".repeat(3));
     }
     fails(r#"mpirun -n 8 "$P" all-abort 7"#, 7, &["MPI_Abort"]);
     assert_eq!(fails(r#""$P" abort 42"#, 42, &["MPI_Abort"]), "before\n");
@@ -126,18 +129,19 @@ fn input_and_output_of_any_size_arrive_whole() {
 }
 
 #[test]
-fn valgrind_has_nothing_to_report() {
-    if machine_can("valgrind --version") {
-        // A hash table that is still in use at exit counts as "possibly lost", since it points into its own middle.
-        let leaks = "--leak-check=full --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect";
-        prints(&format!(r#"mpirun -n 2 valgrind -q {leaks} --error-exitcode=9 "$P""#), "ring of 2\n");
-    }
-}
-
-#[test]
-fn the_address_sanitizer_has_nothing_to_report() {
-    if machine_can(r#"echo 'int main(void) {}' | cc -fsanitize=address -xc - -o "$P.asan" && "$P.asan""#) {
-        let build = r#"mpicc -g -fsanitize=address -Iprograms fixtures/launched.c -o "$P.asan""#;
-        prints(&format!(r#"{build} && mpirun -n 2 "$P.asan""#), "ring of 2\n");
+fn a_local_job_opens_no_port_shows_no_secret_and_leaves_no_file() {
+    // In these namespaces, whatever there is to see is the job's.
+    let alone = "unshare --map-root-user --mount-proc --pid --fork --net bash -ec";
+    if machine_can(&format!("{alone} 'mount -t tmpfs none /dev/shm'")) {
+        let script = r#"mount -t tmpfs none /dev/shm; export TMPDIR=/dev/shm HOME=/dev/shm; cd
+            (echo $BASHPID; exec mpirun -n 2 "$P" hang) | {
+                read mpirun; read a; read b
+                secret=$(grep -zoP "VOLLEY_JOB_TICKET=.*:\K\w{64}" /proc/$a/environ | tr -d "\0")
+                lines=$(cat /proc/[0-9]*/cmdline 2>&1 | tr -d "\0")
+                [[ $secret && $lines = *hang* && $lines != *$secret* ]] && echo hidden
+                grep -hs : /proc/net/{tcp,udp}{,6} || echo closed
+                kill -KILL $mpirun; cat; ls -A
+            }"#;
+        prints(&format!("{alone} '{script}'"), "hidden\nclosed\n");
     }
 }

@@ -44,6 +44,14 @@ fn arguments_variables_and_the_folder_arrive_unchanged() {
 
 #[test]
 #[ignore = "needs the cluster"]
+fn no_command_line_on_any_host_holds_the_secret() {
+    let look = r#"case $(cat /proc/[0-9]*/cmdline 2>&1 | tr -d "\0") in
+        *"${VOLLEY_JOB_TICKET##*:}"*) echo shown;; *BatchMode*) echo hidden;; esac"#;
+    assert_eq!(lines(&format!("mpirun --mca login_fanout 1 -H n1,n2 sh -c '{look}'")), "hidden,hidden");
+}
+
+#[test]
+#[ignore = "needs the cluster"]
 fn input_and_output_of_any_size_pass_through_the_tree() {
     let tree = "mpirun --mca login_fanout 1 -H n1,n2,n3";
     assert_eq!(lines(&format!("seq 2000000 > f; {tree} --stdin 2 cat < f | cmp - f")), "");
