@@ -103,7 +103,7 @@ fn counters_that_start_late_see_the_calls_that_were_inline() {
 #[test]
 fn pes_that_disagree_on_a_team_never_meet() {
     let program = compile(prefix(), "fixtures/shmem/mixed.c", &scratch("shmem-odds"));
-    let text = printed(&finish(mpirun(prefix(), "3", &program).arg("Sts")));
+    let text = failure(mpirun(prefix(), "3", &program).arg("Sts"));
     assert!(text.contains("deadlock") && !text.contains("heard another team"), "{text}");
 }
 
