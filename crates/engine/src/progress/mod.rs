@@ -25,11 +25,13 @@ pub(crate) use tasks::Tasks;
 
 use crate::engine::State;
 use crate::hangs::Clue;
-use crate::request::Stage;
+use crate::request::{Requests, Stage};
 use crate::{Completion, Engine, Process, Request, Result, Status};
 
 /// A program that only tests never sleeps, so it urges its peers after this many tests in vain.
 const VAIN_TESTS_BEFORE_URGING: u32 = 1 << 14;
+/// Where ranks share cores. So many take about as long as the switch to another rank.
+const VAIN_TESTS_BETWEEN_YIELDS: u32 = 32;
 
 impl Engine {
     /// One turn of the progress loop. Returns whether anything happened.
@@ -52,18 +54,32 @@ impl Engine {
         self.advance(Runner::ProgramThread);
     }
 
-    /// One turn of the progress loop, for calls that test or probe and must not block.
+    /// One turn of the progress loop, for a call that must not block, and that the program repeats while it waits.
     pub fn progress(&self) {
+        self.poll_or_yield(1);
+    }
+
+    /// The same for a test or probe, which programs also make between steps of their work. Returns whether anything
+    /// happened.
+    #[inline]
+    pub fn progress_for_test(&self) -> bool {
+        self.poll_or_yield(VAIN_TESTS_BETWEEN_YIELDS)
+    }
+
+    #[inline(always)]
+    fn poll_or_yield(&self, turns_between_yields: u32) -> bool {
         if self.advance(Runner::ProgramThread) {
-            return;
+            return true;
         }
-        if self.patience.count_vain_test().is_multiple_of(VAIN_TESTS_BEFORE_URGING) {
+        let count = self.patience.count_vain_test();
+        if count.is_multiple_of(VAIN_TESTS_BEFORE_URGING) {
             self.urge_peers();
         }
-        if self.patience.yields_at_once() {
+        if self.patience.yields_at_once() && count.is_multiple_of(turns_between_yields) {
             std::thread::yield_now();
         }
         self.note_vain_test();
+        false
     }
 
     /// Makes progress until `ready` gives a value: spinning, then yielding, then asleep.
@@ -129,11 +145,7 @@ impl Engine {
             return Ok(Some(Completion::EMPTY));
         }
         let requests = &mut self.state.lock().messaging.requests;
-        let index = requests.find(request)?;
-        if requests[index].stage != Stage::Done {
-            self.note(move || Clue::Request(index));
-            return Ok(None);
-        }
+        let Some(index) = self.index_if_ended(requests, request)? else { return Ok(None) };
         let mut status = Status::EMPTY;
         let error = requests.retire(index, |found| status = *found);
         Ok(Some(Completion { status, error }))
@@ -145,11 +157,23 @@ impl Engine {
             return Ok(Some(Completion::EMPTY));
         }
         let requests = &self.state.lock().messaging.requests;
+        Ok(self.index_if_ended(requests, request)?.and_then(|index| requests.peek(index)))
+    }
+
+    /// Whether [`take`](Self::take) would give a result.
+    #[inline(always)]
+    pub fn has_ended(&self, request: Request) -> Result<bool> {
+        Ok(request == Request::DONE || self.index_if_ended(&self.state.lock().messaging.requests, request)?.is_some())
+    }
+
+    #[inline(always)]
+    fn index_if_ended(&self, requests: &Requests, request: Request) -> Result<Option<u32>> {
         let index = requests.find(request)?;
-        if requests[index].stage != Stage::Done {
-            self.note(move || Clue::Request(index));
+        if requests[index].stage == Stage::Done {
+            return Ok(Some(index));
         }
-        Ok(requests.peek(index))
+        self.note(move || Clue::Request(index));
+        Ok(None)
     }
 
     /// Makes progress once, then tries to [`take`](Self::take) the request.
@@ -157,8 +181,7 @@ impl Engine {
         if let Some(completion) = self.take(request)? {
             return Ok(Some(completion));
         }
-        self.progress();
-        self.take(request)
+        if self.progress_for_test() { self.take(request) } else { Ok(None) }
     }
 
     /// Blocks until the request has ended, and frees it. The outer error means that it is no request.

@@ -37,8 +37,9 @@ impl Active {
     }
 
     /// Makes no progress, and calls nothing of the program's.
+    #[inline(always)]
     pub fn has_ended(self) -> Result<bool> {
-        Ok(runtime::engine().peek(self.inner)?.is_some())
+        Ok(runtime::engine().has_ended(self.inner)?)
     }
 
     /// The outcome of a request that has ended, which stays active.

@@ -19,6 +19,7 @@ enum Manner {
 
 impl Manner {
     /// Makes progress until `look` finds something, or just once.
+    #[inline(always)]
     fn find<T>(self, mut look: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
         let look = || look().transpose();
         if self == Self::Wait { runtime::engine().wait_until(look).map(Some) } else { look_twice(look).transpose() }
@@ -107,8 +108,10 @@ fn nothing_active(status: StatusRef) -> Result {
 }
 
 /// `None` for a null or inactive request.
+#[inline(always)]
 fn has_ended(handle: Handle) -> Result<Option<bool>> {
-    Active::of(handle)?.map(Active::has_ended).transpose()
+    let Some(active) = Active::of(handle)? else { return Ok(None) };
+    Ok(Some(active.has_ended()?))
 }
 
 #[inline(always)]
@@ -161,28 +164,25 @@ fn all(manner: Manner, requests: Array<Handle>, flag: Out<bool>, statuses: Statu
     manner.conclude_each(requests, found.unwrap_or(0..0), statuses)
 }
 
-type Indices = SmallVec<[usize; 16]>;
-
-/// The first requests, `most` at most, that have ended. The list is empty if none is active.
-fn ended(requests: Array<Handle>, most: usize) -> Result<Option<Indices>> {
-    let (mut ended, mut any_pending) = (Indices::new(), false);
-    for (index, handle) in requests.iter().enumerate() {
-        match has_ended(handle?)? {
-            Some(true) => ended.push(index),
+/// The first request from `start` on that has ended; `None` if some are pending, and `Some(None)` if none is active.
+#[inline(always)]
+fn next_ended(requests: Array<Handle>, start: usize) -> Result<Option<Option<usize>>> {
+    let mut any_pending = false;
+    for index in start..requests.len() {
+        match has_ended(requests.get(index)?)? {
+            Some(true) => return Ok(Some(Some(index))),
             Some(false) => any_pending = true,
             None => {}
         }
-        if ended.len() == most {
-            break;
-        }
     }
-    Ok((!ended.is_empty() || !any_pending).then_some(ended))
+    Ok((!any_pending).then_some(None))
 }
 
 pub fn waitany(array_of_requests: Array<Handle>, index: Out<Option<usize>>, status: StatusRef) -> Result {
     any(Manner::Wait, array_of_requests, index, None, status)
 }
 
+#[inline(always)]
 pub fn testany(
     array_of_requests: Array<Handle>,
     index: Out<Option<usize>>,
@@ -201,6 +201,7 @@ pub fn request_get_status_any(
     any(Manner::Inspect, array_of_requests, index, Some(flag), status)
 }
 
+#[inline(always)]
 fn any(
     manner: Manner,
     requests: Array<Handle>,
@@ -208,7 +209,10 @@ fn any(
     flag: Option<Out<bool>>,
     status: StatusRef,
 ) -> Result {
-    let found = manner.find(|| ended(requests, 1))?.map(|ended| ended.first().copied());
+    let found = manner.find(
+        #[inline(always)]
+        || next_ended(requests, 0),
+    )?;
     flag.map_or(Ok(()), |flag| flag.set(found.is_some()))?;
     index.set(found.flatten())?;
     match found {
@@ -255,7 +259,12 @@ fn some(
     let indices = indices.with_len(requests.len())?;
     // Otherwise a request that has always ended already would starve the others.
     runtime::engine().catch_up();
-    let Some(ended) = manner.find(|| ended(requests, usize::MAX))? else { return outcount.set(Some(0)) };
+    let Some(mut next) = manner.find(|| next_ended(requests, 0))? else { return outcount.set(Some(0)) };
+    let mut ended = SmallVec::<[usize; 16]>::new();
+    while let Some(index) = next {
+        ended.push(index);
+        next = next_ended(requests, index + 1)?.flatten();
+    }
     outcount.set((!ended.is_empty()).then_some(ended.len()))?;
     indices.write(ended.iter().copied())?;
     manner.conclude_each(requests, ended.into_iter(), statuses)

@@ -55,12 +55,10 @@ pub fn improbe(
     found.map_or_else(|| message.set(consts::MESSAGE_NULL), |found| give(found, message, status))
 }
 
-/// Looks, and if there is nothing, makes progress and looks again.
+/// Looks, and if there is nothing, makes progress and looks at what that has brought.
+#[inline(always)]
 pub(super) fn look_twice<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
-    look().or_else(|| {
-        runtime::engine().progress();
-        look()
-    })
+    look().or_else(|| runtime::engine().progress_for_test().then(look).flatten())
 }
 
 fn give((found, about): (Message, volley_engine::Status), message: Out<Handle>, status: StatusRef) -> Result {
