@@ -180,6 +180,13 @@ pub(super) async fn reduce_scatter(
         }
         return Ok(());
     }
+    if input.len() <= MESSAGE_COST {
+        // To have all of it takes half as many rounds as to be dealt a part.
+        let whole = Scratch::on(input.gpu(), input.len())?;
+        allreduce(team, reduction, input, whole.span()).await?;
+        output.copy_from(whole.span().part(bounds[team.rank as usize]..bounds[team.rank as usize + 1]));
+        return Ok(());
+    }
     let whole = Scratch::on(input.gpu(), if team.rank == 0 { input.len() } else { 0 })?;
     reduce(team, reduction, input, (team.rank == 0).then_some(whole.span()), 0).await?;
     deal(team, whole.span(), bounds, output).await
