@@ -105,19 +105,22 @@ impl Network {
     pub fn send(&mut self, peer: Peer, header: Header<'_>, len: usize, pace: Pace, fill: impl Fn(&mut [u8])) -> bool {
         match self.near.as_mut().and_then(|near| near.try_ring(peer, header, len, pace, &fill)) {
             Some(sent) => sent,
-            None => self.send_without_ring(peer, header, len, pace, &fill),
+            None => self.send_without_ring(peer, (header.kind, header.word), header.head, len, pace, &fill),
         }
     }
 
+    /// It takes the header in parts. To copy a whole one, the caller would wait for its stores to the ring.
     #[inline(never)]
     fn send_without_ring(
         &mut self,
         peer: Peer,
-        header: Header<'_>,
+        (kind, word): (u8, u32),
+        head: &[u8],
         len: usize,
         pace: Pace,
         fill: &dyn Fn(&mut [u8]),
     ) -> bool {
+        let header = Header { kind, word, head };
         if let Some(near) = self.near.as_mut().filter(|near| near.reaches(peer)) {
             return near.send_to_inbox(peer, header, len, fill);
         }

@@ -11,7 +11,9 @@ use crate::{Data, Error, ErrorClass, Result, Status};
 /// Memory that an operation writes, without its type.
 #[derive(Clone, Copy)]
 pub(crate) struct Landing {
+    /// Null if any bytes are valid items.
     start: *mut u8,
+    /// The number of items, or without a `start` that of their bytes.
     span: usize,
     /// It is given no envelope if the operation failed.
     check: unsafe fn(&Landing, Option<&Envelope>) -> Result<Status>,
@@ -31,6 +33,12 @@ impl Landing {
         !self.start.is_null()
     }
 
+    /// Whether an operation that has succeeded with this many bytes would pass [`finish`](Self::finish) for sure.
+    #[inline(always)]
+    pub fn is_content_with(&self, bytes: usize) -> bool {
+        !self.needs_check() && bytes == self.span
+    }
+
     /// For an operation that may write any of the items.
     #[inline(always)]
     pub fn all<T: Data>(items: Items<T>) -> Self {
@@ -47,6 +55,9 @@ impl Landing {
     #[inline(always)]
     pub fn counted<T: Data>(items: Items<T>) -> Self {
         let check = if items.shape.is_some() { check_counted::<T, false> } else { check_counted::<T, true> };
+        if !T::DESCRIPTION.is_checked {
+            return Landing { start: std::ptr::null_mut(), span: items.len() * T::DESCRIPTION.packed, check };
+        }
         Landing { start: items.start.cast(), span: items.span, check }
     }
 

@@ -112,7 +112,7 @@ pub struct Kernel {
 
 impl Kernel {
     /// The kernel for `op` on `element`, if the operation is defined on it.
-    #[inline]
+    #[inline(always)]
     pub fn find(op: Op, element: Predefined) -> Option<Self> {
         if !op.is_defined_on(element) {
             return None;

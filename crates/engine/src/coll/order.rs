@@ -43,7 +43,12 @@ impl Tree {
 /// Combines the operands of two or more ranks. `out` may be one of them.
 #[inline(always)]
 pub(super) fn fold<'a>(reduction: &Reduction, ranks: u32, operand: impl Fn(u32) -> Span<'a>, out: Span) -> Result<()> {
-    if ranks == 2 { reduction.apply(operand(0), operand(1), out) } else { fold_many(reduction, ranks, &operand, out) }
+    if ranks == 2 {
+        return reduction.apply(operand(0), operand(1), out);
+    }
+    // Only what has been moved needs an address, so the path above keeps it all in registers.
+    let moved = operand;
+    fold_many(reduction, ranks, &moved, out)
 }
 
 fn fold_many<'a>(reduction: &Reduction, ranks: u32, operand: &dyn Fn(u32) -> Span<'a>, out: Span) -> Result<()> {

@@ -34,7 +34,7 @@ pub struct Reduction(Function);
 
 impl Reduction {
     /// `None` unless the type consists of one predefined type that `op` is defined on.
-    #[inline]
+    #[inline(always)]
     pub fn predefined(op: Op, datatype: &Datatype) -> Option<Self> {
         let element = datatype.element()?;
         Some(Reduction(Function::Predefined(op, element, Kernel::find(op, element)?)))

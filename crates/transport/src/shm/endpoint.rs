@@ -167,7 +167,7 @@ impl Shm {
         let sent = if len < SHORTEST_BY_SHUTTLE {
             ring.send(header, len, pace, fill)
         } else {
-            send_long(ring, &mut self.shuttles, header, len, pace, &fill)
+            send_long(ring, &mut self.shuttles, (header.kind, header.word), header.head, len, pace, &fill)
         };
         if sent {
             outlet.bell.ring();
@@ -348,15 +348,18 @@ impl Shm {
     }
 }
 
+/// It takes the header in parts, so that the path of short frames need not lay it out in memory.
 #[inline(never)]
 fn send_long(
     ring: &mut ring::Writer,
     shuttles: &mut Shuttles,
-    header: Header<'_>,
+    (kind, word): (u8, u32),
+    head: &[u8],
     len: usize,
     pace: Pace,
     fill: &dyn Fn(&mut [u8]),
 ) -> bool {
+    let header = Header { kind, word, head };
     let Some((shuttle, memory)) = shuttles.take(len, pace) else { return ring.send(header, len, Pace::Alone, fill) };
     let sent =
         ring.send(Header { kind: header.kind + BY_SHUTTLE, ..header }, size_of::<u64>(), Pace::Alone, |ticket| {

@@ -12,9 +12,9 @@ use crate::request::{Kind, Ticket};
 /// # Safety
 /// The landing is that of the operation's output, which is still borrowed.
 #[inline(always)]
-pub unsafe fn perform(comm: &volley_engine::Comm, operation: impl Operation, landing: Landing) -> Result<()> {
+pub unsafe fn perform(comm: &volley_engine::Comm, operation: &impl Operation, landing: Landing) -> Result<()> {
     // SAFETY: the caller's promise, and `perform` returns when the operation has ended.
-    unsafe { landing.finish(comm.perform(&operation).map(|()| Envelope::EMPTY)) }.map(drop)
+    unsafe { landing.finish(comm.perform(operation).map(|()| Envelope::EMPTY)) }.map(drop)
 }
 
 #[inline(always)]
@@ -43,10 +43,11 @@ macro_rules! collectives {
             ) -> Result<()> {
                 let _timer = timer(concat!("Comm::", stringify!($name)));
                 let $into = $into.items_mut();
+                self.for_collectives()?;
                 // SAFETY: both buffers are borrowed until the operation has ended.
                 unsafe {
                     let operation = plan::$name(self, $($data.items(),)? $into $(, $argument)*)?;
-                    forms::perform(self.for_collectives()?, operation, Landing::all($into))
+                    forms::perform(self.inner(), &operation, Landing::all($into))
                 }
             }
 

@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 
 pub use owned::Request;
 pub use scoped::{Scope, ScopedRequest, scope};
-use volley_engine::{Pending, Runner, Status as Envelope};
+use volley_engine::{Engine, Pending, Runner, Status as Envelope};
 
 use crate::landing::Landing;
 use crate::runtime::{engine, require_running, timer};
@@ -31,10 +31,6 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
-    /// Of no operation.
-    const BLANK: Ticket =
-        Ticket { request: volley_engine::Request::DONE, kind: Kind::Message, landing: Landing::NOWHERE };
-
     /// Makes no progress.
     fn has_ended(&self) -> bool {
         !matches!(engine().peek(self.request), Ok(None))
@@ -56,6 +52,23 @@ impl Ticket {
         let outcome = engine().wait_with(self.request, |found| envelope = *found);
         // SAFETY: the caller's promise, and the operation has ended.
         unsafe { self.landing.finish(outcome.map(|()| envelope)) }
+    }
+
+    /// Like [`wait`](Self::wait) for a caller that wants no status. It leaves a ticket of no operation.
+    ///
+    /// # Safety
+    /// As there.
+    #[inline(always)]
+    unsafe fn settle(&mut self, engine: &Engine) -> Result<()> {
+        let mut bytes = 0;
+        let request = std::mem::replace(&mut self.request, volley_engine::Request::DONE);
+        match engine.wait_with(request, |found| bytes = found.bytes) {
+            Ok(()) if self.landing.is_content_with(bytes) => Ok(()),
+            outcome => {
+                // SAFETY: the caller's promise, and the operation has ended.
+                unsafe { self.landing.finish(outcome.map(|()| Envelope { bytes, ..Envelope::EMPTY })) }.map(drop)
+            }
+        }
     }
 
     /// Frees the buffers as soon as can be: a receive is withdrawn, and a send goes on from a copy.

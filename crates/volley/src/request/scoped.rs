@@ -6,10 +6,11 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
 use slab::Slab;
+use volley_engine::Engine;
 
 use super::{Started, Ticket, first_to_end};
 use crate::Result;
-use crate::runtime::timer;
+use crate::runtime::{engine, timer};
 
 /// Runs `body` with a [`Scope`], in which operations may borrow their buffers, and then waits for them all.
 ///
@@ -68,10 +69,14 @@ impl Open {
     fn wait_for_all(&self) -> Result<()> {
         let _timer = timer("scope");
         let mut tickets = self.0.borrow_mut();
+        if tickets.is_empty() {
+            return Ok(());
+        }
+        let engine: &Engine = engine();
         for (_, ticket) in tickets.iter_mut() {
             ticket.require_hope()?;
-            // SAFETY: a ticket is unspent while it is in the list, and its buffers outlive the scope.
-            unsafe { std::mem::replace(ticket, Ticket::BLANK).wait() }?;
+            // SAFETY: the list is gone through once, and its buffers outlive the scope.
+            unsafe { ticket.settle(engine) }?;
         }
         tickets.clear();
         Ok(())

@@ -170,3 +170,16 @@ fn an_exchange_with_a_bad_source_sends_nothing(world: &mut Comm) -> Result<()> {
     assert_eq!(world.recv_vec::<i32>(0, 0)?.0, [2]);
     Ok(())
 }
+
+#[volley::test(ranks = 1)]
+fn a_scope_checks_the_lengths_that_nobody_asks_for(world: &mut Comm) -> Result<()> {
+    for (len, expected) in
+        [(0, None), (4, None), (6, Some(ErrorClass::Type)), (8, None), (9, Some(ErrorClass::Truncate))]
+    {
+        let mut room = [0u32; 2];
+        world.send(&vec![1u8; len], 0, 0)?;
+        let outcome = volley::scope(|scope| scope.irecv(world, &mut room, 0, 0).map(drop));
+        assert_eq!(outcome.err().map(|error| error.class()), expected, "{len}");
+    }
+    Ok(())
+}
