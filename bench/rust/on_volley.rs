@@ -2,65 +2,25 @@
 //!
 //! Usage: mpirun -n 2 bench CASE:BYTES...
 
+mod steps;
+
 use std::time::Instant;
 
+use steps::*;
 use volley::op::{Max, Sum};
 use volley::{Comm, Result, Window};
 
-const WINDOW: usize = 64;
-const WORDS_IN_A_LINE: usize = 8;
-const BATCHES: usize = 5;
-const SECONDS: f64 = 0.15;
-
-/// Room for some messages of `len` words, in a block as large as in `bench.c`, so that the pages are alike.
-fn buffer<T: Copy + Default>(len: usize, messages: usize) -> &'static mut [T] {
-    &mut vec![T::default(); len * (WINDOW + 2) + (1 << 19)].leak()[..len * messages]
-}
-
-/// Writes every `stride`-th word and the last one.
-#[inline(always)]
-fn fill(words: &mut [u64], stride: usize, value: u64) {
-    let (last, mut at) = (words.len() - 1, 0);
-    while at < last {
-        words[at] = value.wrapping_add(at as u64);
-        at += stride;
-    }
-    words[last] = value.wrapping_add(last as u64);
-}
-
-#[inline(always)]
-fn check(words: &[u64], stride: usize, value: u64) {
-    let (last, mut at) = (words.len() - 1, 0);
-    let mut wrong = words[last] ^ value.wrapping_add(last as u64);
-    while at < last {
-        wrong |= words[at] ^ value.wrapping_add(at as u64);
-        at += stride;
-    }
-    assert!(wrong == 0, "wrong result");
-}
-
-/// The microseconds of a step, which gets a number that grows: the median of some batches on the slowest rank.
 #[inline(never)]
 fn measure(world: &mut Comm, mut step: impl FnMut(&mut Comm, u64) -> Result<()>) -> Result<f64> {
-    let mut stamp = 0;
-    let mut batch = |steps: u64| -> Result<f64> {
+    median(|stamps| {
         world.barrier()?;
         let start = Instant::now();
-        for _ in 0..steps {
-            stamp += 1;
+        for stamp in stamps {
             step(world, stamp)?;
         }
         let mut seconds = start.elapsed().as_secs_f64();
         world.allreduce_in_place(&mut seconds, Max).map(|()| seconds)
-    };
-    let mut steps = 1;
-    batch(2)?;
-    while batch(steps)? < SECONDS / (2 * BATCHES) as f64 {
-        steps *= 2;
-    }
-    let mut times = (0..BATCHES).map(|_| batch(steps)).collect::<Result<Vec<_>>>()?;
-    times.sort_by(f64::total_cmp);
-    Ok(times[BATCHES / 2] / steps as f64 * 1e6)
+    })
 }
 
 fn pingpong(world: &mut Comm, len: usize) -> Result<f64> {
@@ -104,12 +64,8 @@ fn allreduce(world: &mut Comm, len: usize) -> Result<f64> {
     let (rank, ranks) = (world.rank() as i64, world.size() as i64);
     let (values, sums) = (buffer::<f64>(len, 1), buffer::<f64>(len, 1));
     measure(world, |world, stamp| {
-        let lines = || (0..len.div_ceil(WORDS_IN_A_LINE)).map(|line| line * WORDS_IN_A_LINE);
-        lines().for_each(|at| values[at] = (stamp as i64 + rank + at as i64) as f64);
-        world.allreduce(values, sums, Sum)?;
-        let first = stamp as i64 * ranks + ranks * (ranks - 1) / 2;
-        assert!(lines().all(|at| sums[at] == (first + at as i64 * ranks) as f64), "wrong result");
-        Ok(())
+        fill_summands(values, stamp, rank);
+        world.allreduce(values, sums, Sum).map(|()| check_sums(sums, stamp, ranks))
     })
 }
 
