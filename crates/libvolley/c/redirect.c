@@ -90,8 +90,8 @@ static char *beside(const char *name) {
     return path;
 }
 
-/* Version 1 has all that is used here, and every loader accepts it. */
-unsigned la_version(unsigned latest) { return 1; }
+/* Versions 1 and 2 agree on all that is used here. On AArch64, a loader that knows 2 refuses 1. */
+unsigned la_version(unsigned latest) { return latest < 2 ? latest : 2; }
 
 char *la_objsearch(const char *name, uintptr_t *asker, unsigned stage) {
     if (stage != LA_SER_ORIG || !folder_length) return (char *)name;

@@ -38,7 +38,11 @@ impl fmt::Display for Exit {
 
 /// Makes descendants whose parents die this process's children, so that none can get away.
 pub fn adopt_orphans() -> Result<()> {
-    process::set_child_subreaper(Some(process::getpid())).context("cannot watch over the job's processes")
+    match process::set_child_subreaper(Some(process::getpid())) {
+        // Every kernel has it, but qemu-user may not. Jobs then run, and only what their ranks leave behind gets away.
+        Err(rustix::io::Errno::INVAL) => Ok(()),
+        outcome => outcome.context("cannot watch over the job's processes"),
+    }
 }
 
 /// Collects a child that has ended, if there is one.
