@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask COMMAND`.
 
+mod aarch64;
 mod cluster;
 mod debian;
 mod fortran;
@@ -24,6 +25,7 @@ const USAGE: &str = "usage:
   cargo xtask gpu [PREFIX]                           check and time Volley on this machine's GPUs
   cargo xtask soak                                   run the long forms of the tests of soaks, kills and scarcity
   cargo xtask soft-roce                              run the tests over verbs, in a virtual machine
+  cargo xtask aarch64 [ARGUMENT...]                  run the tests for AArch64, under qemu-user
   cargo xtask test                                   run every test, installing what they need";
 
 /// The MPI Forum's table of procedures, against which a test holds ours.
@@ -62,6 +64,7 @@ fn main() -> Result<()> {
         ["gpu", prefix] => gpu(Path::new(prefix)),
         ["soak"] => soak(),
         ["soft-roce"] => soft_roce(),
+        ["aarch64", ref arguments @ ..] => aarch64::test(arguments),
         ["demo"] => demo(),
         ["test"] => test(),
         _ => bail!(USAGE),
@@ -84,7 +87,7 @@ fn gpu(prefix: &Path) -> Result<()> {
 }
 
 fn soak() -> Result<()> {
-    install_test_tools()?;
+    install_tools(&TEST_TOOLS)?;
     let prefix = target().join("soak");
     install(&prefix, "release")?;
     let variables = [("VOLLEY_TEST_PREFIX", prefix.as_path()), ("VOLLEY_TEST_LONG", Path::new("1"))];
@@ -99,7 +102,7 @@ fn soak() -> Result<()> {
 }
 
 fn soft_roce() -> Result<()> {
-    install_test_tools()?;
+    install_tools(&TEST_TOOLS)?;
     let prefix = target().join("soft-roce");
     install(&prefix, "release")?;
     let guest = debian::unpacked("guest", "linux-image-amd64 qemu-system-x86 busybox-static")?;
@@ -115,7 +118,7 @@ fn test() -> Result<()> {
         let quietly = ["--quiet", "--disable-pip-version-check"];
         run(Command::new("python3").args(["-m", "pip", "install", FORUM_DATA, "--target"]).arg(&python).args(quietly))?;
     }
-    install_test_tools()?;
+    install_tools(&TEST_TOOLS)?;
     install(&prefix, "dev")?;
     let packages = target().join("test-packages");
     _ = fs::remove_dir_all(&packages);
@@ -132,9 +135,9 @@ fn test() -> Result<()> {
         .env("RUSTFLAGS", "--cfg loom"))
 }
 
-fn install_test_tools() -> Result<()> {
+fn install_tools(tools: &[(&str, &str)]) -> Result<()> {
     let is_missing = |program| Command::new(program).arg("--version").output().is_err();
-    let packages: Vec<_> = TEST_TOOLS.iter().filter(|tool| is_missing(tool.0)).map(|tool| tool.1).collect();
+    let packages: Vec<_> = tools.iter().filter(|tool| is_missing(tool.0)).map(|tool| tool.1).collect();
     if packages.is_empty() {
         return Ok(());
     }
@@ -145,15 +148,20 @@ fn install_test_tools() -> Result<()> {
 
 /// Where `micromamba` is installed, the tests run on conda-forge's libfabric and UCX too, which are newer.
 fn newer_fabrics() -> Result<Option<(&'static str, PathBuf)>> {
-    let prefix = target().join("fabrics");
-    if !prefix.join("lib/libucp.so.0").exists() {
+    let prefix = conda(&target().join("fabrics"), "lib/libucp.so.0", &["libfabric", "ucx"])?;
+    Ok(prefix.map(|prefix| ("VOLLEY_TEST_FABRICS", prefix)))
+}
+
+/// Installs packages of conda-forge's in `prefix`, unless that has `file`. `None` for want of `micromamba`.
+fn conda(prefix: &Path, file: &str, packages: &[&str]) -> Result<Option<PathBuf>> {
+    if !prefix.join(file).exists() {
         if Command::new("micromamba").arg("--version").output().is_err() {
             return Ok(None);
         }
-        let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "libfabric", "ucx", "--prefix"];
-        run(Command::new("micromamba").args(create).arg(&prefix))?;
+        let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
+        run(Command::new("micromamba").args(create).arg(prefix).args(packages))?;
     }
-    Ok(Some(("VOLLEY_TEST_FABRICS", prefix)))
+    Ok(Some(prefix.into()))
 }
 
 fn root() -> &'static Path {
