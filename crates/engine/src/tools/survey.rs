@@ -49,8 +49,9 @@ pub fn survey(settings: &Settings) -> String {
         );
         findings.push((name, facts.map(|facts| vec![facts.summary])));
     }
-    findings.extend([("tcp", tcp(settings)), ("cuda", cuda(settings))]);
-    ways.push(("Between hosts, by TCP".into(), Way::Tcp));
+    let tcp = tcp(settings);
+    ways.extend(tcp.is_ok().then(|| ("Between hosts, by TCP".into(), Way::Tcp)));
+    findings.extend([("tcp", tcp), ("cuda", cuda(settings))]);
 
     let mut text = String::from("Transports and devices:\n");
     for (name, finding) in findings {
