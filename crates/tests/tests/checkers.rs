@@ -24,7 +24,8 @@ fn under_valgrind(program: &Path) -> Command {
 fn valgrind_reports_only_the_programs_faults() {
     let program = compile(prefix(), SOURCE, &scratch("valgrind"));
     is_quiet(|| under_valgrind(&program));
-    assert!(failure(under_valgrind(&program).arg("overrun")).contains("Invalid write"));
+    let report = failure(under_valgrind(&program).arg("overrun"));
+    assert!(report.contains("Invalid write") && report.contains("status 9"), "{report}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags};
+use smallvec::SmallVec;
 
 use super::shift::TICK;
 use super::stream::Line;
@@ -156,13 +157,15 @@ impl Post<'_> {
         fabric: Option<&OwnedFd>,
         deadline: Option<Instant>,
     ) -> io::Result<[bool; 4]> {
-        let lines: Vec<_> = self.lines.iter().filter_map(Weak::upgrade).take(2 * usize::from(on_duty)).collect();
+        // Nothing is allocated: in a forked child, which lacks this thread, a leak checker would find it lost.
+        type Few<T> = SmallVec<[T; 6]>;
+        let lines: Few<_> = self.lines.iter().filter_map(Weak::upgrade).take(2 * usize::from(on_duty)).collect();
         let Shared { shift, epoll, .. } = self.shared;
-        let mut descriptors = vec![visitors, shift.alarm(), self.switchboard.fd()];
+        let mut descriptors = Few::from_slice(&[visitors, shift.alarm(), self.switchboard.fd()]);
         descriptors.extend(on_duty.then(|| epoll.as_fd()));
         descriptors.extend(fabric.map(AsFd::as_fd));
         descriptors.extend(lines.first().filter(|_| lines.len() == 1).map(|lone| lone.socket.as_fd()));
-        let mut watched: Vec<_> = descriptors.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        let mut watched: Few<_> = descriptors.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
         socket::await_any(&mut watched, deadline)?;
         let any_ready = |some: &[PollFd<'_>]| some.iter().any(|fd| !fd.revents().is_empty());
         Ok([&watched[..1], &watched[1..2], &watched[2..3], &watched[3..]].map(any_ready))
