@@ -135,10 +135,7 @@ impl Comm {
     pub fn try_probe<T: Data>(&self, source: impl Source, tag: impl TagPattern) -> Result<Option<Status>> {
         let _timer = timer("Comm::try_probe");
         let (comm, source, tag) = self.address(source, tag)?;
-        let found = comm.peek(source, tag).or_else(|| {
-            engine().progress();
-            comm.peek(source, tag)
-        });
+        let found = comm.peek(source, tag).or_else(|| engine().progress_for_test().then(|| comm.peek(source, tag))?);
         found.as_ref().map(Status::of::<T>).transpose()
     }
 

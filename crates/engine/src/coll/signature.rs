@@ -44,6 +44,9 @@ const BRIEF_BITS: u32 = KIND_BITS + ROOT_BITS;
 const NUMBER_BITS: u32 = 20;
 /// The highest bit of the number sets nonblocking operations apart.
 const BACKGROUND: i32 = 1 << (BRIEF_BITS + NUMBER_BITS - 1);
+/// Where blocks may differ, a checksum of their lengths shares the highest bits of the size.
+const CHECKSUM_BITS: u32 = 16;
+const CHECKSUM: u64 = MARK - (MARK >> CHECKSUM_BITS);
 const MARK: u64 = 1 << 63;
 const PERSISTENT: i32 = 1 << (BRIEF_BITS + NUMBER_BITS);
 
@@ -76,6 +79,17 @@ impl Signature {
         Signature(self.0 | (op.map_or(0, |op| op as u64 + 1) | (len as u64) << OP_BITS) << BRIEF_BITS)
     }
 
+    /// For an operation on blocks of these lengths.
+    #[inline(always)]
+    pub fn with_blocks(self, lens: impl Iterator<Item = usize>, op: Option<Op>) -> Self {
+        const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+        let add = |(total, hash): (usize, u64), len| {
+            (total + len, (hash.rotate_left(5) ^ len as u64).wrapping_mul(GOLDEN_RATIO))
+        };
+        let (total, hash) = lens.fold((0, 0), add);
+        Signature(self.with_data(total, op).0 ^ hash & CHECKSUM)
+    }
+
     #[inline(always)]
     pub fn is_of(self, kind: Kind) -> bool {
         self.field(0, KIND_BITS) == kind as usize
@@ -102,7 +116,8 @@ impl Signature {
     }
 
     fn len(self) -> u64 {
-        self.unmarked().0 >> (BRIEF_BITS + OP_BITS)
+        let checksum = if self.is_of(Kind::Allgatherv) || self.is_of(Kind::ReduceScatter) { CHECKSUM } else { 0 };
+        (self.unmarked().0 & !checksum) >> (BRIEF_BITS + OP_BITS)
     }
 
     /// The error for a rank whose signature differs from ours. `ranks` is the size of the communicator.
@@ -126,6 +141,10 @@ impl Signature {
         if self.op() != theirs.op() {
             let op = |signature: Signature| signature.op().map_or("an operation of its own", Op::name);
             return differ(ErrorClass::Op, "operation", &op(theirs), &op(self));
+        }
+        if self.len() == theirs.len() {
+            let cause = format!("the ranks disagree on the counts: rank {rank} cuts the data into other blocks");
+            return Error::new(ErrorClass::Count, cause).with_cure("pass the same counts on every rank");
         }
         wrong_size(format_args!("rank {rank} has"), theirs.len() as usize, self.len() as usize)
     }

@@ -20,6 +20,7 @@ pub(crate) use idle::Patience;
 pub use lock::BiasedLock;
 pub use pending::Pending;
 pub(crate) use service::Service;
+use sleep::Rest;
 pub use tasks::Runner;
 pub(crate) use tasks::Tasks;
 
@@ -30,7 +31,7 @@ use crate::{Completion, Engine, Process, Request, Result, Status};
 
 /// A program that only tests never sleeps, so it urges its peers after this many tests in vain.
 const VAIN_TESTS_BEFORE_URGING: u32 = 1 << 14;
-/// Where ranks share cores. So many take about as long as the switch to another rank.
+/// Where ranks share cores, a yield costs about as much as this many tests.
 const VAIN_TESTS_BETWEEN_YIELDS: u32 = 32;
 
 impl Engine {
@@ -88,7 +89,7 @@ impl Engine {
     #[inline(always)]
     pub fn wait_until<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
         let mut idle = Idle::default();
-        let mut moved = true;
+        let (mut moved, mut first_sleep) = (true, None);
         loop {
             if let Some(value) = ready() {
                 return value;
@@ -96,7 +97,7 @@ impl Engine {
             if moved {
                 idle = Idle::default();
             } else if idle.pause(self)
-                && let Some(value) = self.sleep_for(None, &mut ready)
+                && let Some(value) = self.sleep_for(Rest::Sleep(&mut first_sleep), &mut ready)
             {
                 return value;
             }

@@ -6,15 +6,23 @@ use volley_transport::Transport;
 
 use super::{Idle, Runner};
 use crate::Engine;
+use crate::engine::State;
 use crate::hangs::Sleeper;
 
 /// A nap lasts this part of the wait so far, so it lengthens a wait by no more than that.
 const NAPS_IN_A_WAIT: u32 = 16;
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_millis(10);
-/// Where ranks share cores, a silent peer is mostly waiting for its turn. So a sleep begins with a doze, which neither
-/// interrupts the other cores nor calls on service threads.
+/// Where ranks share cores, a silent peer is mostly waiting for its turn. So for this long a wait only dozes, which
+/// neither interrupts the other cores nor calls on service threads.
 const DOZE: Duration = Duration::from_millis(5);
+
+pub(super) enum Rest<'a> {
+    /// Until the bell rings. The time is that of the wait's first such sleep.
+    Sleep(&'a mut Option<Instant>),
+    /// At most so long.
+    Nap(Duration),
+}
 
 impl Engine {
     /// Whether other ranks probably need this one's core.
@@ -38,7 +46,7 @@ impl Engine {
                     self.note_wait(|| "a store to its memory".into());
                     ready()
                 };
-                if let Some(value) = self.sleep_for(Some(nap), &mut ready) {
+                if let Some(value) = self.sleep_for(Rest::Nap(nap), &mut ready) {
                     return value;
                 }
             } else if idle.pause(self) {
@@ -47,11 +55,11 @@ impl Engine {
         }
     }
 
-    /// Sleeps until the bell rings or the `longest` time is over, unless `ready` gives a value first.
+    /// Rests, unless `ready` gives a value first.
     #[inline(always)]
-    pub(super) fn sleep_for<T>(&self, longest: Option<Duration>, ready: &mut impl FnMut() -> Option<T>) -> Option<T> {
+    pub(super) fn sleep_for<T>(&self, rest: Rest, ready: &mut impl FnMut() -> Option<T>) -> Option<T> {
         let mut value = None;
-        self.sleep_unless(longest, &mut || {
+        self.sleep_unless(rest, &mut || {
             value = ready();
             value.is_some()
         });
@@ -59,12 +67,21 @@ impl Engine {
     }
 
     #[cold]
-    fn sleep_unless(&self, longest: Option<Duration>, ready: &mut dyn FnMut() -> bool) {
+    fn sleep_unless(&self, rest: Rest, ready: &mut dyn FnMut() -> bool) {
         let Some(bell) = self.bell else { return };
         let _idling = self.idling();
-        if longest.is_none() && self.is_crowded() && bell.nap_unless(DOZE, || self.finds_work(&mut *ready)) {
-            return;
-        }
+        let longest = match rest {
+            Rest::Nap(time) => Some(time),
+            Rest::Sleep(first) => {
+                if self.is_crowded()
+                    && let Some(left) = DOZE.checked_sub(first.get_or_insert_with(Instant::now).elapsed())
+                    && bell.nap_unless(left, || self.finds_work(&mut *ready))
+                {
+                    return;
+                }
+                None
+            }
+        };
         let (mut sleeper, mut is_ready) = (Sleeper::new(self), false);
         loop {
             let mut has_work = |tone| {
@@ -90,14 +107,15 @@ impl Engine {
 
     /// The last look before a sleep. If it finds nothing, the next packet will ring the bell.
     fn finds_work(&self, ready: impl FnOnce() -> bool) -> bool {
-        let events = self.state.lock().messaging.events();
+        // A task that another thread is polling may miss an event or that the bell is set, and that thread may leave.
+        let events_if_unpolled = |state: &State| (!state.tasks.any_being_polled()).then(|| state.messaging.events());
+        let before = events_if_unpolled(&self.state.lock());
         self.advance(Runner::ProgramThread);
         if ready() {
             return true;
         }
-        // A task that another thread is polling may miss an event, and that thread may then leave.
         let mut state = self.state.lock();
-        if state.messaging.events() != events || state.tasks.any_being_polled() {
+        if before.is_none() || events_if_unpolled(&state) != before {
             return true;
         }
         state.messaging.far().map(Transport::before_sleep);

@@ -102,15 +102,15 @@ impl Engine {
     /// Polls each task once, oldest first. Returns whether any ended.
     pub(super) fn poll_tasks(&self, poller: Runner) -> bool {
         let mut any_ended = false;
-        let count = self.state.lock().tasks.waiting.len();
+        let may_poll = |task: &Task| task.runner == Runner::AnyThread || poller == Runner::ProgramThread;
+        let count = self.state.lock().tasks.waiting.iter().filter(|task| may_poll(task)).count();
         for _ in 0..count {
             let mut state = self.state.lock();
             let tasks = &mut state.tasks;
-            let Some(task) = tasks.waiting.pop_front() else { break };
-            if task.runner == Runner::ProgramThread && poller != Runner::ProgramThread {
-                tasks.waiting.push_back(task);
-                continue;
-            }
+            // The others keep their places, so that a thread that is about to sleep misses none of them.
+            let Some(task) = tasks.waiting.iter().position(may_poll).and_then(|at| tasks.waiting.remove(at)) else {
+                break;
+            };
             tasks.being_polled += 1;
             drop(state);
             any_ended |= self.poll_task(task);

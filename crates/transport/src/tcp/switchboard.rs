@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
 use std::net::{IpAddr, SocketAddr};
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -75,7 +76,7 @@ pub(super) struct Switchboard {
     /// Set while the listener is ignored for want of room.
     listens_again: Option<Instant>,
     /// Since when a caller has waited because this process has no descriptor for it.
-    starved: Option<Instant>,
+    starved: Option<Range<Instant>>,
     calls: HashMap<u64, Call>,
     last_key: u64,
     dials: HashMap<Process, Dial>,
@@ -171,12 +172,13 @@ impl Switchboard {
         let unproved = self.calls.values().filter(|call| call.dialled.is_none() && call.expires.is_some()).count();
         for _ in unproved..MOST_UNPROVED {
             let Some((listener, card)) = &self.listener else { break };
-            let since = self.starved.take().unwrap_or(now);
+            // `accept` lacks a descriptor even if nobody calls, and then nothing follows.
+            let since = self.starved.take().filter(|it| now - it.end < self.timeout / 4).map_or(now, |it| it.start);
             let socket = match socket::accept(listener) {
                 // Before its callers give up, and blame the network.
                 Err(Errno::MFILE) if now - since > self.timeout / 2 => return Err(Errno::MFILE.into()),
                 Err(Errno::MFILE) => {
-                    self.starved = Some(since);
+                    self.starved = Some(since..now);
                     break;
                 }
                 Ok(socket) => socket,

@@ -33,15 +33,12 @@ pub(crate) struct Ticket {
 impl Ticket {
     /// Makes no progress.
     fn has_ended(&self) -> bool {
-        !matches!(engine().peek(self.request), Ok(None))
+        !matches!(engine().has_ended(self.request), Ok(false))
     }
 
     fn test(&self) -> bool {
         let _timer = timer("test");
-        self.has_ended() || {
-            engine().progress();
-            self.has_ended()
-        }
+        self.has_ended() || engine().progress_for_test() && self.has_ended()
     }
 
     /// # Safety

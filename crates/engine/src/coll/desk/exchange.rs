@@ -57,8 +57,11 @@ async fn exchange(
 ) -> Result<()> {
     let own_block = received.get(desk.rank);
     let pieces = Pieces::for_all(received.longest(), 1, per_post);
-    let len = if signature.is_of(Kind::Allgatherv) { received.total_len(desk.size) } else { own_block.len() };
-    let sitting = Sitting::new(desk, signature.with_data(len, None), pieces.count);
+    let signature = match signature.is_of(Kind::Allgatherv) {
+        true => signature.with_blocks((0..desk.size).map(|member| received.len_of(member)), None),
+        false => signature.with_data(own_block.len(), None),
+    };
+    let sitting = Sitting::new(desk, signature, pieces.count);
     own.map_or(Ok(()), |own| check_own(own, &own_block))?;
     let mut posted = 0;
     for step in 0..pieces.count {

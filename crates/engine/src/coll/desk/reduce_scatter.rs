@@ -22,7 +22,8 @@ pub async fn reduce_scatter(
     let block = |member: u32| input.part(bounds[member as usize]..bounds[member as usize + 1]);
     let longest = (0..desk.size).map(|member| block(member).len()).max().unwrap_or(0);
     let pieces = Pieces::for_all(longest, reduction.unit(), desk.size - 1);
-    let sitting = Sitting::new(desk, signature.with_data(input.len(), reduction.op()), pieces.count);
+    let signature = signature.with_blocks((0..desk.size).map(|member| block(member).len()), reduction.op());
+    let sitting = Sitting::new(desk, signature, pieces.count);
     let post_len = |step| (desk.size - 1) as usize * pieces.get(step).len();
     let (mut posted, mut outcome) = (0, Ok(()));
     for step in 0..pieces.count {

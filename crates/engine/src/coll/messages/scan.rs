@@ -1,9 +1,10 @@
 //! Prefix reductions. In each round a rank passes its sum on, twice as far as before, and puts the sum that it gets
 //! to the left of its own. Long data goes piece by piece, so that one rank combines while the other sends.
 //!
-//! Ranks that share cores form a chain instead, which is the least work: each gets one sum and passes one on.
+//! Three ranks or fewer, and ranks that share cores, form a chain instead: each gets one sum and passes one on.
 //!
-//! Cost: ceil(log p)(alpha + n beta + n gamma); twice the gamma if exclusive. Scratch: two pieces.
+//! Cost: ceil(log p)(alpha + n beta + n gamma); twice the gamma if exclusive. A chain takes p - 1 steps for the first
+//! piece, but each rank does only one round's work. Scratch: two pieces.
 
 use crate::Result;
 use crate::coll::Reduction;

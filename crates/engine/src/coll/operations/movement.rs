@@ -154,7 +154,7 @@ impl Operation for Scatter {
     }
 }
 
-/// The desk for an operation on blocks of one length, and the signature to use there. See [`Desk::route`].
+/// The desk for an operation on blocks whose lengths all ranks know, and the signature to use there. See [`Desk::route`].
 #[inline(always)]
 async fn desk_for<'a>(
     call: &Call<'a>,
