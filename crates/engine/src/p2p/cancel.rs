@@ -93,6 +93,17 @@ impl Engine {
 }
 
 impl Protocol {
+    /// Whether a cancelled send goes to this process, which is `own`, and is yet to be withdrawn or matched.
+    pub(crate) fn awaits_verdict(&self, request: Request, own: Peer) -> bool {
+        let Ok(index) = self.requests.find(request) else { return false };
+        let Slot { stage, peer, partner, in_handshake, .. } = self.requests[index];
+        // A matched probe sends no word before its receive.
+        let is_probed = |slot: &Slot| slot.stage == Stage::Probed && slot.peer == own && slot.partner == index;
+        matches!(stage, Stage::Sending | Stage::Announced)
+            && (peer, partner, in_handshake) == (own, NO_SLOT, true)
+            && self.requests.position(is_probed).is_none()
+    }
+
     pub(super) fn accept_cancel(&mut self, peer: Peer, partner: u32) {
         let is_it = |slot: &Slot| slot.stage == Stage::Unexpected && slot.peer == peer && slot.partner == partner;
         let Some(index) = self.requests.position(is_it) else { return };

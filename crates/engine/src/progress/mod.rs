@@ -252,8 +252,11 @@ impl Engine {
             let messaging = &mut self.state.lock().messaging;
             messaging.cancel(messaging.requests.find(request)?);
         }
-        // One turn for the question and one for the answer settle a send to this process before the call returns.
-        (0..2).for_each(|_| _ = self.advance(Runner::AnyThread));
+        // Programs expect a send to their own process to be settled when the call returns.
+        let own = self.node().map(|node| node.peers()[node.own_seat()]);
+        let is_settled = || own.is_none_or(|own| !self.state.lock().messaging.awaits_verdict(request, own));
+        self.advance(Runner::AnyThread);
+        self.wait_until(|| is_settled().then_some(()));
         self.wake_waiters();
         Ok(())
     }
