@@ -156,7 +156,7 @@ fn derived(old: BoxedStrategy<Datatype>, most: usize) -> impl Strategy<Value = D
             types: blocks.into_iter().map(|block| block.2).collect(),
         }),
         (-20..20i64, -30..150i64, old.clone()).prop_map(|(lb, extent, old)| Constructor::Resized { lb, extent, old }),
-        (vec(cut, 1..4), order(), old.clone()).prop_map(|(dimensions, order, old)| Constructor::Subarray {
+        (vec(cut, 1..5), order(), old.clone()).prop_map(|(dimensions, order, old)| Constructor::Subarray {
             dimensions: dimensions.into(),
             order,
             old

@@ -1,5 +1,6 @@
-//! Subarrays and distributed arrays, expanded one dimension at a time as the standard defines them.
+//! Subarrays and distributed arrays, expanded into simpler types one dimension at a time.
 
+use super::constructor::Expansion;
 use super::{Constructor, Datatype, Lengths, Unit};
 use crate::TypeError;
 
@@ -66,24 +67,36 @@ impl Selection {
     }
 }
 
-fn select(mut selections: Vec<Selection>, order: Order, old: &Datatype) -> Result<Datatype, TypeError> {
-    if selections.is_empty() {
-        return Err(TypeError::NoDimensions);
-    }
-    if order == Order::C {
-        selections.reverse();
-    }
-    selections.iter().try_fold(old.clone(), |inner, selection| selection.apply(inner))
+/// The dimensions from the one whose index varies fastest.
+fn inside_out<T>(dimensions: &[T], order: Order) -> Result<impl Iterator<Item = &T>, TypeError> {
+    let last = dimensions.len().checked_sub(1).ok_or(TypeError::NoDimensions)?;
+    Ok((0..=last).map(move |index| &dimensions[if order == Order::C { last - index } else { index }]))
 }
 
-pub fn subarray(dimensions: &[SubarrayDimension], order: Order, old: &Datatype) -> Result<Datatype, TypeError> {
-    let selections = dimensions.iter().enumerate().map(|(dimension, &SubarrayDimension { size, length, start })| {
+/// Programs make these in their inner loops, so the first two dimensions cost no type of their own.
+pub fn subarray(dimensions: &[SubarrayDimension], order: Order, old: &Datatype) -> Result<Expansion, TypeError> {
+    for (dimension, &SubarrayDimension { size, length, start }) in dimensions.iter().enumerate() {
         if length < 0 || start < 0 || length > size || start > size - length {
             return Err(TypeError::OutsideArray { dimension, size, length, start });
         }
-        Ok(Selection { size, start, blocks: 1, length, step: 0, rest: 0 })
-    });
-    select(selections.collect::<Result<_, _>>()?, order, old)
+    }
+    let (mut blocks, mut pitch) = (Expansion::of(old.clone()), old.extent() as i64);
+    for (depth, &SubarrayDimension { size, length, start }) in inside_out(dimensions, order)?.enumerate() {
+        let extent = pitch.checked_mul(size).ok_or(TypeError::Overflow)?;
+        blocks.displacement = blocks.displacement.checked_add(start * pitch).ok_or(TypeError::Overflow)?;
+        if depth == 0 {
+            blocks.length = length;
+        } else if length != 1 {
+            if blocks.count != 1 {
+                let Expansion { count, length, stride, old, .. } = blocks;
+                blocks.old = Datatype::new(Constructor::Vector { count, length, stride, unit: Unit::Bytes, old })?;
+                blocks.length = 1;
+            }
+            (blocks.count, blocks.stride) = (length, pitch);
+        }
+        pitch = extent;
+    }
+    Ok(Expansion { extent: Some(pitch), ..blocks })
 }
 
 pub fn darray(
@@ -110,7 +123,7 @@ pub fn darray(
     if processes_within != 1 && !dimensions.is_empty() {
         return Err(TypeError::GridMismatch { processes });
     }
-    select(selections, order, old)
+    inside_out(&selections, order)?.try_fold(old.clone(), |inner, selection| selection.apply(inner))
 }
 
 impl DistributedDimension {

@@ -79,6 +79,24 @@ pub struct Part<'a> {
     pub datatype: &'a Datatype,
 }
 
+/// A type in simpler terms, for the constructors that the standard defines so: a vector at a displacement in bytes.
+#[derive(Debug)]
+pub struct Expansion {
+    pub displacement: i64,
+    pub count: i64,
+    pub stride: i64,
+    pub length: i64,
+    pub old: Datatype,
+    /// If set, the bounds are 0 and this.
+    pub extent: Option<i64>,
+}
+
+impl Expansion {
+    pub fn of(old: Datatype) -> Self {
+        Self { displacement: 0, count: 1, stride: 0, length: 1, old, extent: None }
+    }
+}
+
 impl Unit {
     #[inline]
     pub(super) fn bytes(self, amount: i64, old: &Datatype) -> Result<i64, TypeError> {
@@ -165,14 +183,13 @@ impl Constructor {
         }
     }
 
-    /// The same type in terms of simpler constructors, for those that the standard defines so.
-    pub(super) fn expand(&self) -> Result<Option<Datatype>, TypeError> {
+    pub(super) fn expand(&self) -> Result<Option<Expansion>, TypeError> {
         Ok(Some(match self {
             Self::Subarray { dimensions, order, old } => array::subarray(dimensions, *order, old)?,
             Self::Darray { processes, rank, dimensions, order, old } => {
-                array::darray(*processes, *rank, dimensions, *order, old)?
+                Expansion::of(array::darray(*processes, *rank, dimensions, *order, old)?)
             }
-            Self::Fortran(kind) => kind.predefined().ok_or(TypeError::NoSuchKind(*kind))?.into(),
+            Self::Fortran(kind) => Expansion::of(kind.predefined().ok_or(TypeError::NoSuchKind(*kind))?.into()),
             _ => return Ok(None),
         }))
     }
@@ -180,7 +197,7 @@ impl Constructor {
     /// The type map of a valid constructor, given what it expands to.
     pub(super) fn parts<'a>(
         &'a self,
-        expansion: Option<&'a Datatype>,
+        expansion: Option<&'a Expansion>,
     ) -> impl Iterator<Item = Result<Part<'a>, TypeError>> {
         let count = match self {
             Self::Indexed { displacements, .. } | Self::Struct { displacements, .. } => displacements.len(),
@@ -209,7 +226,9 @@ impl Constructor {
                     block(displacements[index], lengths[index], &types[index])
                 }
                 Self::Subarray { .. } | Self::Darray { .. } | Self::Fortran(_) => {
-                    block(0, 1, expansion.expect("these constructors have an expansion"))
+                    let Expansion { displacement, count, stride, length, old, .. } =
+                        expansion.expect("these constructors have an expansion");
+                    Part { repeats: *count as usize, stride: *stride as isize, ..block(*displacement, *length, old) }
                 }
             })
         })

@@ -13,7 +13,7 @@ pub use fortran::{FortranKind, TypeClass};
 
 use crate::layout::Piece;
 use crate::{Layout, Predefined, TypeError};
-use constructor::Part;
+use constructor::{Expansion, Part};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use summary::Summary;
@@ -35,8 +35,7 @@ enum Kind {
 struct Derived {
     constructor: Constructor,
     has_large_counts: bool,
-    /// The same type in simpler terms, for the constructors that are defined so.
-    expansion: Option<Datatype>,
+    expansion: Option<Expansion>,
     summary: Summary,
     layout: Layout,
 }
@@ -69,8 +68,8 @@ impl Datatype {
         let expansion = constructor.expand()?;
         let parts = || constructor.parts(expansion.as_ref());
         let summary = match constructor.outline()? {
-            Some(outline) => Summary::of(&constructor, outline.into_iter().map(Ok)),
-            None => Summary::of(&constructor, parts()),
+            Some(outline) => Summary::of(&constructor, None, outline.into_iter().map(Ok)),
+            None => Summary::of(&constructor, expansion.as_ref().and_then(|it| it.extent), parts()),
         }?;
         let piece = match &constructor {
             Constructor::Indexed { lengths, displacements, unit, old } if old.is_contiguous() => {

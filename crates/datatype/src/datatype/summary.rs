@@ -81,6 +81,7 @@ impl Summary {
 
     pub fn of<'a>(
         constructor: &Constructor,
+        array_extent: Option<i64>,
         parts: impl Iterator<Item = Result<Part<'a>, TypeError>>,
     ) -> Result<Self, TypeError> {
         let mut whole =
@@ -97,6 +98,9 @@ impl Summary {
                 (whole.element, whole.nesting) = (old.element(), old.summary().nesting + 1);
             }
             _ => {}
+        }
+        if let Some(extent) = array_extent {
+            whole.bounds = Bounds::Explicit(0..extent as isize);
         }
         whole.bounds = whole.bounds.padded(whole.alignment).ok_or(Overflow)?;
         if whole.nesting > MAX_NESTING { Err(TypeError::TooDeep) } else { Ok(whole) }

@@ -46,11 +46,11 @@ int main(int argc, char **argv) {
 
     /* Counts that differ are found out even if their sums agree, and leave long collectives unharmed. */
     static char own[400], all[400];
-    int *counts = rank ? (int[]){200, 200} : (int[]){300, 100};
+    int *counts = rank ? (int[]){200, 200} : (int[]){100, 300}, *shares = rank ? counts : (int[]){300, 100};
     memset(own, rank + 1, sizeof own);
     CHECK_ERROR(MPI_Allgatherv(own, counts[rank], MPI_BYTE, all, counts, (int[]){0, counts[0]}, MPI_BYTE, world),
                 MPI_ERR_COUNT);
-    CHECK_ERROR(MPI_Reduce_scatter(own, all, counts, MPI_BYTE, MPI_BOR, world), MPI_ERR_COUNT);
+    CHECK_ERROR(MPI_Reduce_scatter(own, all, shares, MPI_BYTE, MPI_BOR, world), MPI_ERR_COUNT);
     for (int round = 0; round < 16; round++) {
         CHECK_ERROR(MPI_Allreduce(own, all, sizeof own, MPI_BYTE, MPI_BOR, world), MPI_SUCCESS);
         CHECK_EQ(all[round], 3);
