@@ -168,12 +168,14 @@ const _: () = assert!(size_of::<Slot>() == 128, "two cache lines");
 pub(crate) struct Requests {
     slots: Vec<Slot>,
     first_free: u32,
+    /// The messages that have joined a flood since the free slots were last in order.
+    flooded: usize,
 }
 
 impl Requests {
     pub fn new() -> Self {
         // The first slot stays free for ever, so that no live request equals `Request::DONE`.
-        Requests { slots: vec![Slot::free()], first_free: NO_SLOT }
+        Requests { slots: vec![Slot::free()], first_free: NO_SLOT, flooded: 0 }
     }
 
     /// A slot for an operation of the program's.
@@ -196,6 +198,26 @@ impl Requests {
         self.first_free = slot.partner;
         slot.stage = stage;
         (index, slot)
+    }
+
+    /// Call it for each message that finds very many others waiting. Slots that are freed in any order would make each
+    /// such message a miss in the cache, so they are put in order again as often as that pays.
+    #[inline(always)]
+    pub fn note_flood(&mut self) {
+        self.flooded += 1;
+        if self.flooded > self.slots.len() {
+            self.order_free_slots();
+        }
+    }
+
+    #[cold]
+    fn order_free_slots(&mut self) {
+        (self.first_free, self.flooded) = (NO_SLOT, 0);
+        for (index, slot) in self.slots.iter_mut().enumerate().skip(1).rev() {
+            if slot.stage == Stage::Free {
+                slot.partner = std::mem::replace(&mut self.first_free, index as u32);
+            }
+        }
     }
 
     #[cold]

@@ -11,6 +11,9 @@ use super::wire::{self, Announcement, Envelope};
 use crate::request::{NO_SLOT, Slot, Stage};
 use crate::{ANY_TAG, Error, ErrorClass, Request, Result, Status};
 
+/// Unexpected messages that occupy this much no longer fit a core's own cache.
+const FLOOD: usize = 1 << 20;
+
 impl Messaging {
     /// Starts a receive on the queues at `channel`.
     #[inline(always)]
@@ -258,6 +261,9 @@ impl Protocol {
         self.raise(Event::Unexpected, index);
         self.mailroom.at(channel).unexpected.push(Key::new(status.source, status.tag), index);
         self.held += self.held_per_message + eager;
+        if self.held > FLOOD {
+            self.requests.note_flood();
+        }
         if self.held > self.held_limit && !std::mem::replace(&mut self.links.get(peer).throttling, true) {
             self.throttling.push(peer);
             self.raise(Event::Throttled, index);

@@ -85,22 +85,25 @@ pub use self::{exscan as iexscan, exscan as exscan_init};
 
 fn reduce_and_scatter(
     (sendbuf, recvbuf): (Option<Address>, Address),
-    counts: &[usize],
+    counts: impl ExactSizeIterator<Item = Result<usize>>,
     handle: Handle,
     op: &Op,
     comm: &Comm,
     launch: Launch,
 ) -> Result {
     let datatype = handle.get::<Datatype>()?;
-    let total = counts.iter().try_fold(0usize, |total, &count| total.checked_add(count));
-    let total = total.ok_or_else(|| error!(ERR_COUNT, "the counts add up to more than any buffer can hold"))?;
-    let input = sendbuf.unwrap_or(recvbuf).items(total, datatype)?.buffer()?;
-    let output = recvbuf.items(counts[comm.inner.rank() as usize], datatype)?.buffer()?;
-    check_apart(comm, sendbuf.and(Some(&input)), || output.clone())?;
-    let mut bounds = vec![0];
-    for (rank, count) in counts.iter().enumerate() {
-        bounds.push(bounds[rank] + count * datatype.map.size());
+    let (mut bounds, mut total) = (Vec::with_capacity(counts.len() + 1), 0usize);
+    bounds.push(0);
+    for count in counts {
+        let sum = total.checked_add(count?);
+        total = sum.ok_or_else(|| error!(ERR_COUNT, "the counts add up to more than any buffer can hold"))?;
+        bounds.push(total);
     }
+    let rank = comm.inner.rank() as usize;
+    let input = sendbuf.unwrap_or(recvbuf).items(total, datatype)?.buffer()?;
+    let output = recvbuf.items(bounds[rank + 1] - bounds[rank], datatype)?.buffer()?;
+    check_apart(comm, sendbuf.and(Some(&input)), || output.clone())?;
+    bounds.iter_mut().for_each(|bound| *bound *= datatype.map.size());
     let operands = Allreduce { input, output, reduction: reduction(op, handle)? };
     launch.collective(comm, ReduceScatter { operands, bounds })
 }
@@ -114,7 +117,8 @@ pub fn reduce_scatter(
     comm: &Comm,
     launch: Launch,
 ) -> Result {
-    reduce_and_scatter((sendbuf, recvbuf), &recvcounts.read(comm.inner.size() as usize)?, datatype, op, comm, launch)
+    let counts = recvcounts.with_len(comm.inner.size() as usize)?.iter();
+    reduce_and_scatter((sendbuf, recvbuf), counts, datatype, op, comm, launch)
 }
 pub use self::{reduce_scatter as ireduce_scatter, reduce_scatter as reduce_scatter_init};
 
@@ -127,6 +131,6 @@ pub fn reduce_scatter_block(
     comm: &Comm,
     launch: Launch,
 ) -> Result {
-    reduce_and_scatter((sendbuf, recvbuf), &vec![recvcount; comm.inner.size() as usize], datatype, op, comm, launch)
+    reduce_and_scatter((sendbuf, recvbuf), (0..comm.inner.size()).map(|_| Ok(recvcount)), datatype, op, comm, launch)
 }
 pub use self::{reduce_scatter_block as ireduce_scatter_block, reduce_scatter_block as reduce_scatter_block_init};
