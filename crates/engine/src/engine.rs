@@ -123,8 +123,9 @@ impl Engine {
         network: Network,
         node: Option<Arc<Node>>,
     ) -> Arc<Engine> {
+        let messaging = Messaging::new(network, &settings, roster.size);
         Arc::new(Engine {
-            state: BiasedLock::new(State { messaging: Messaging::new(network, &settings), tasks: Tasks::default() }),
+            state: BiasedLock::new(State { messaging, tasks: Tasks::default() }),
             patience: Patience::new(&settings, job.crowded()),
             errand: Errand::default(),
             bookkeeper: Bookkeeper::new(&settings),

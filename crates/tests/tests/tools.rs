@@ -176,7 +176,7 @@ fn info_shows_what_the_engine_makes_of_the_settings() {
         succeed(&mut on_private_network(&volley(prefix(), words))).split_whitespace().collect::<Vec<_>>().join(" ")
     };
     let (plain, changed) = (info("info"), info("info --mca btl_sm_eager_limit 100 --mca btl ^tcp"));
-    for expected in ["tcp lo 127.0.0.1/8", "16385 to 65536 eager", "from 262145 rendezvous"] {
+    for expected in ["tcp lo 127.0.0.1/8", "16385 to 65536 eager", "from 1048577 rendezvous: 262144 bytes"] {
         assert!(plain.contains(expected), "{expected}: {plain}");
     }
     for expected in ["eager_limit = 100 (from --mca)", "tcp not available", "ring or inbox from 101 rendezvous"] {

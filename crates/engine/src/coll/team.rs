@@ -81,9 +81,19 @@ impl<'a> Team<'a> {
 
     /// Whether it is a team of modest size on one crowded node. Every member gets the same answer.
     pub fn shares_cores(self) -> bool {
-        let engine = self.channel.engine();
-        let node = |member| engine.node_of(self.channel.peers().process(self.rank_in_comm(member)));
-        self.size <= LARGEST_TEAM && engine.job().crowded() && (1..self.size).all(|at| node(at) == node(0))
+        self.size <= LARGEST_TEAM
+            && self.channel.engine().job().crowded()
+            && (1..self.size).all(|member| self.is_with_first(member))
+    }
+
+    /// Whether the first member and the last are on different nodes. Every member gets the same answer.
+    pub fn ends_are_apart(self) -> bool {
+        !self.is_with_first(self.size - 1)
+    }
+
+    fn is_with_first(self, member: u32) -> bool {
+        let node = |member| self.channel.engine().node_of(self.channel.peers().process(self.rank_in_comm(member)));
+        node(member) == node(0)
     }
 
     pub fn sending(self, to: u32, data: impl Into<Buffer>) -> Result<Pending<'a>> {

@@ -13,9 +13,11 @@ use crate::request::{NO_SLOT, Slot, Stage};
 
 /// A network's round trip is long, so this many times `eager_limit` travels unasked, up to a bound.
 const EAGER_FACTOR: usize = 4;
+/// Over TCP a go-ahead costs a system call on each side, which shows on messages of up to this many times as much.
+const STREAMED_FACTOR: usize = 4;
 const MOST_EAGER: usize = 1 << 30;
 /// The most bytes of a matched message that one peer gets in a turn.
-const BULK_PER_TURN: usize = 1 << 20;
+const BULK_PER_TURN: usize = 4 << 20;
 
 impl Messaging {
     pub(crate) fn add_far_transport(&mut self, transport: Box<dyn Transport>) {
@@ -69,6 +71,23 @@ impl Messaging {
 
     pub(super) fn far_eager_limit(&self) -> usize {
         self.eager_limit.saturating_mul(EAGER_FACTOR).min(MOST_EAGER)
+    }
+
+    /// The longest message that TCP carries unasked. It is less in a large job, where all may send to one rank at once.
+    pub(super) fn streamed_limit(&self) -> usize {
+        let least = self.far_eager_limit();
+        self.share_of_held.clamp(least, (least * STREAMED_FACTOR).min(MOST_EAGER))
+    }
+
+    /// The most bytes of such a message that go to a peer before a receive has matched.
+    pub(super) fn unasked_limit(&mut self, peer: Peer, length: usize) -> usize {
+        if !self.network.is_far(peer) {
+            self.eager_limit
+        } else if length <= self.streamed_limit() && self.network.carrier().is_none() {
+            self.streamed_limit()
+        } else {
+            self.far_eager_limit()
+        }
     }
 
     /// Sends a message's data up to `end`, for the receiver's slot `word`, and returns whether there was room.

@@ -60,14 +60,14 @@ impl Messaging {
                 (whole, "one frame, its data in a buffer that the two ranks take turns with"),
                 (eager, "in pieces, so that both ranks copy at once"),
             ],
-            Way::Tcp => vec![gathered, (far_eager, "streamed from the program's buffer")],
+            Way::Tcp => vec![gathered, (self.streamed_limit(), "streamed from the program's buffer")],
             Way::Fabric(carried) => vec![
                 gathered,
                 (far_eager.min(carried - 1), "copied through packets"),
                 (far_eager, "from buffer to buffer, as a long message of the library's"),
             ],
         };
-        let first = unasked.last().map_or(0, |&(longest, _)| longest);
+        let first = if matches!(way, Way::SharedMemory) { eager } else { far_eager };
         let rendezvous = format!("rendezvous: {first} bytes at once, the rest when a receive has matched");
         unasked
             .into_iter()

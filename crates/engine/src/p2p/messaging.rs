@@ -35,6 +35,8 @@ pub(crate) struct Protocol {
     /// What unexpected messages occupy, and how much of that makes their senders stop.
     pub(super) held: usize,
     pub(super) held_limit: usize,
+    /// That limit, divided among the job's ranks.
+    pub(super) share_of_held: usize,
     pub(super) held_per_message: usize,
     pub(super) throttling: Vec<Peer>,
     /// What has been moved since the network was last polled.
@@ -71,7 +73,7 @@ impl std::ops::DerefMut for Messaging {
 }
 
 impl Messaging {
-    pub fn new(network: Network, settings: &Settings) -> Self {
+    pub fn new(network: Network, settings: &Settings, ranks: u32) -> Self {
         let protocol = Protocol {
             requests: Requests::new(),
             mailroom: Mailroom::default(),
@@ -85,6 +87,7 @@ impl Messaging {
             spares: Spares::default(),
             held: 0,
             held_limit: settings.unexpected_limit,
+            share_of_held: settings.unexpected_limit / ranks as usize,
             // However high the limit, senders stop before the table of slots is full.
             held_per_message: HELD_PER_MESSAGE.max(settings.unexpected_limit / (MOST_REQUESTS / 2)),
             parts: HashMap::new(),

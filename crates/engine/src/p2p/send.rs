@@ -245,7 +245,7 @@ impl Messaging {
 
     fn announce(&mut self, peer: Peer, index: u32, letter: Letter, throttled: bool) -> bool {
         let length = self.requests[index].length;
-        let limit = if self.network.is_far(peer) { self.far_eager_limit() } else { self.eager_limit };
+        let limit = self.unasked_limit(peer, length);
         let stays_on_device = length > limit && self.requests[index].buffer.device().is_some();
         let eager = if throttled || stays_on_device { 0 } else { length.min(limit) };
         let waits = letter.synchronous || throttled || eager < length;

@@ -60,8 +60,8 @@ pub fn survey(settings: &Settings) -> String {
             text += &format!("  {:15} {line}\n", if index == 0 { name } else { "" });
         }
     }
-    text += "\nProtocols of a standard send, by its bytes:\n";
-    let messaging = Messaging::new(Network::new(None, None), settings);
+    text += "\nProtocols of a standard send in a small job, by its bytes:\n";
+    let messaging = Messaging::new(Network::new(None, None), settings, 2);
     for (title, way) in ways {
         text += &format!("  {title}\n");
         let mut first = 0;

@@ -15,5 +15,13 @@ int main(void) {
         MPI_Recv(data, LONGEST, MPI_CHAR, left, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK(data[0] == (char)(left + i) && data[LONGEST - 1 - i] == data[0]);
     }
+    /* A small job on TCP needs no receive even for 1 MiB. */
+    static char most[1 << 20];
+    const char *transports = getenv("VOLLEY_TRANSPORTS");
+    if (size > 1 && transports && !strcmp(transports, "tcp,self")) {
+        MPI_Send(memset(most, rank + 1, sizeof most), sizeof most, MPI_CHAR, (rank + 1) % size, 0, MPI_COMM_WORLD);
+        MPI_Recv(most, sizeof most, MPI_CHAR, left, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK(most[0] == left + 1 && most[sizeof most - 1] == left + 1);
+    }
     return MPI_Finalize();
 }

@@ -8,7 +8,7 @@ use crate::{Frame, Header, MAX_HEAD, Malformed, shm};
 /// The most payload bytes in a frame that is delivered whole.
 pub const MAX_PAYLOAD: usize = shm::MAX_PAYLOAD;
 /// The most bytes in a run: a frame with no head, which is delivered in whatever parts it arrives.
-pub const MAX_RUN: usize = 1 << 20;
+pub const MAX_RUN: usize = 4 << 20;
 /// Takes the place of the head's length in a run.
 const RUN: u16 = u16::MAX;
 

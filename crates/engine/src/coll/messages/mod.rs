@@ -34,6 +34,9 @@ const SHORT_BLOCK: usize = MESSAGE_COST / 8;
 /// Bounds the memory for operands that have arrived. A round costs little beside so many bytes.
 const LONGEST_PIECE: usize = 128 * MESSAGE_COST;
 
+/// Two ranks that cut an allreduce send as many bytes, in one more round. They save only half of the arithmetic.
+const LONGEST_WHOLE_FOR_TWO: usize = 32 * MESSAGE_COST;
+
 /// Whether cutting the data into a piece for each rank saves more bytes than its further rounds cost.
 fn is_long(team: Team, len: usize) -> bool {
     len >= 4 * MESSAGE_COST && len >= team.size as usize * 64
@@ -153,7 +156,7 @@ pub(super) async fn allreduce(team: Team<'_>, reduction: &Reduction, input: Span
     if team.size == 1 {
         output.copy_from(input);
         Ok(())
-    } else if is_long(team, input.len()) {
+    } else if is_long(team, input.len()) && (team.size > 2 || input.len() > LONGEST_WHOLE_FOR_TWO) {
         halving::reduce(team, reduction, input, Some(output), None).await
     } else if team.size > 2 && input.len() <= SHORT_BLOCK && team.is_flat() {
         direct_reduce::reduce(team, reduction, |_| Some(input), Some(output)).await

@@ -11,8 +11,9 @@ use crate::coll::Reduction;
 use crate::coll::span::{Scratch, Span};
 use crate::coll::team::Team;
 
-/// As much as a send hands over without waiting for its receiver.
+/// As much as a send hands over without waiting for its receiver, within a node and between nodes.
 const PIECE: usize = 64 << 10;
+const FAR_PIECE: usize = 256 << 10;
 
 /// `output` may be `input`. An exclusive scan does not touch it on rank 0.
 pub async fn scan(
@@ -22,7 +23,8 @@ pub async fn scan(
     output: Span<'_>,
     is_exclusive: bool,
 ) -> Result<()> {
-    let size = reduction.piece_len(input.len(), PIECE);
+    let size =
+        reduction.piece_len(input.len(), if input.len() > PIECE && team.ends_are_apart() { FAR_PIECE } else { PIECE });
     // What the rank before sends is the first sum of an exclusive scan, and an inclusive one combines it where it lies.
     let is_apart = input.address() != output.address();
     let (rank, is_chain) = (team.rank, team.size <= 3 || team.shares_cores());
