@@ -123,10 +123,11 @@ impl Engine {
         network: Network,
         node: Option<Arc<Node>>,
     ) -> Arc<Engine> {
+        let has_far_peers = node.as_ref().is_some_and(|node| node.peers().len() < roster.size as usize);
         let messaging = Messaging::new(network, &settings, roster.size);
         Arc::new(Engine {
             state: BiasedLock::new(State { messaging, tasks: Tasks::default() }),
-            patience: Patience::new(&settings, job.crowded()),
+            patience: Patience::new(&settings, &job, has_far_peers),
             errand: Errand::default(),
             bookkeeper: Bookkeeper::new(&settings),
             bell: node.as_ref().map(|node| node.bell(node.own_seat())),

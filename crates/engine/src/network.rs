@@ -15,6 +15,8 @@ use crate::{Engine, Error, ErrorClass, Result, fabric};
 
 /// Ports below this one need privileges.
 const FIRST_PUBLIC_PORT: u64 = 1024;
+/// How long the program may leave the sockets alone before the service thread takes them over.
+const TICK: Duration = Duration::from_millis(1);
 
 pub(crate) fn options(settings: &Settings) -> Result<Options> {
     if !settings.allows_tcp() && !settings.asks_for_fabric() {
@@ -57,7 +59,8 @@ impl Engine {
 
     pub(crate) fn adopt_listener(&self, listener: Listener, port: Option<Port>) -> Result<()> {
         let bell = self.bell.expect("only simulated ranks have no bell");
-        let (tcp, watch) = listener.serve(self.directory.clone(), bell).map_err(cannot_listen)?;
+        let (tcp, watch) =
+            listener.serve(self.directory.clone(), bell, TICK * self.patience.stretch).map_err(cannot_listen)?;
         self.watch.get_or_init(|| watch);
         let far: Box<dyn Transport> = match port {
             Some(port) => Box::new(Fabric::new(port, tcp, self.membership()).map_err(cannot_listen)?),

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use volley_bootstrap::Job;
 use volley_params::Settings;
 
 use crate::Engine;
@@ -17,10 +18,14 @@ const SLOW_YIELD: Duration = Duration::from_millis(1);
 /// each quick one takes one off.
 const MOST_PROMPT_SLEEPS: u32 = 128;
 const FEWEST_PROMPT_SLEEPS: u32 = 8;
+const MOST_STRETCH: u32 = 16;
 
 /// How this process waits.
 pub(crate) struct Patience {
     crowded: bool,
+    /// Multiplies every time after which a rank stops polling a network. Where ranks take turns on a core, a pause is
+    /// mostly the others' turns, and to sleep through it costs two thread switches for each packet.
+    pub stretch: u32,
     before_sleep: Duration,
     vain_tests: AtomicU32,
     /// How many waits will sleep where they would yield. Threads may lose counts between them.
@@ -30,10 +35,14 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    pub fn new(settings: &Settings, crowded: bool) -> Self {
+    pub fn new(settings: &Settings, job: &Job, has_far_peers: bool) -> Self {
+        let cpus = || std::thread::available_parallelism().map_or(1, usize::from);
+        let turns = if has_far_peers && job.crowded() { job.local_ranks().len().div_ceil(cpus()) } else { 1 };
+        let stretch = (turns as u32).clamp(1, MOST_STRETCH);
         Patience {
-            crowded: settings.yield_when_idle.unwrap_or(crowded),
-            before_sleep: Duration::from_micros(settings.spin_micros),
+            crowded: settings.yield_when_idle.unwrap_or(job.crowded()),
+            stretch,
+            before_sleep: Duration::from_micros(settings.spin_micros).saturating_mul(stretch),
             vain_tests: AtomicU32::new(0),
             prompt_sleeps: AtomicU32::new(0),
             distrust: AtomicU32::new(0),
@@ -93,7 +102,7 @@ impl Idle {
         std::thread::yield_now();
         let after = Instant::now();
         let mut distrust = patience.distrust.load(Relaxed).saturating_sub(1);
-        if after - before >= SLOW_YIELD {
+        if after - before >= SLOW_YIELD * patience.stretch {
             distrust = (2 * distrust + FEWEST_PROMPT_SLEEPS).min(MOST_PROMPT_SLEEPS);
             patience.prompt_sleeps.store(distrust, Relaxed);
         }

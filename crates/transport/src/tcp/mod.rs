@@ -92,6 +92,7 @@ struct Tray {
 struct Shared {
     directory: Arc<dyn Directory>,
     timeout: Duration,
+    tick: Duration,
     bell: Bell,
     shift: Shift,
     /// The sockets of all streams, unless there is only one and it has room.
@@ -151,12 +152,14 @@ impl Listener {
         self.card
     }
 
-    /// `bell` is this process's own. Keep its node while you use the results.
-    pub fn serve(self, directory: Arc<dyn Directory>, bell: Bell) -> io::Result<(Tcp, Watch)> {
+    /// `bell` is this process's own. Keep its node while you use the results. The service thread takes over the
+    /// sockets after a whole `tick` without a poll.
+    pub fn serve(self, directory: Arc<dyn Directory>, bell: Bell, tick: Duration) -> io::Result<(Tcp, Watch)> {
         let Listener { switchboard, card, timeout } = self;
         let shared = Arc::new(Shared {
             directory,
             timeout,
+            tick,
             bell,
             shift: Shift::new()?,
             epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,

@@ -8,11 +8,8 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::time::Duration;
 
 use rustix::event::{EventfdFlags, eventfd};
-
-pub const TICK: Duration = Duration::from_millis(1);
 
 const SERVICE: u8 = 0;
 /// The program has polled since the last tick.

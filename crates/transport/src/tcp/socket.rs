@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, Timespec, epoll};
@@ -13,6 +14,10 @@ use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+/// Within a host nothing can be congested, and a congestion control that paces, such as BBR, only adds timers. Linux
+/// goes on pacing a connection that has once had it, so every socket begins with this one.
+const UNPACED: &str = "reno";
+static SYSTEMS_CONTROL: OnceLock<Result<String, Errno>> = OnceLock::new();
 
 /// The usual soft limit of 1024 descriptors is raised only when a job really has that many peers.
 fn with_room<T>(open: impl Fn() -> Result<T, Errno>) -> Result<T, Errno> {
@@ -28,7 +33,12 @@ fn with_room<T>(open: impl Fn() -> Result<T, Errno>) -> Result<T, Errno> {
 
 fn new_socket(address: IpAddr) -> Result<OwnedFd, Errno> {
     let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
-    with_room(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))
+    let socket = with_room(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))?;
+    if SYSTEMS_CONTROL.get_or_init(|| sockopt::tcp_congestion(&socket)).is_ok() {
+        // It is only slower if this is refused.
+        let _ = sockopt::set_tcp_congestion(&socket, UNPACED);
+    }
+    Ok(socket)
 }
 
 /// One socket for all of `addresses`, on the first free port of `ports`. Port 0 lets the kernel choose.
@@ -81,13 +91,14 @@ pub fn tune(socket: &OwnedFd, timeout: Duration) -> io::Result<()> {
     Ok(())
 }
 
-/// Within a host nothing can be congested, and an algorithm that paces, such as BBR, only adds timers. Between hosts
-/// the administrator's choice stands.
-pub fn spare_pacing_if_local(socket: &OwnedFd) {
+/// Between hosts the administrator's congestion control stands: the route's if it has one, or else the system's.
+pub fn restore_control_unless_local(socket: &OwnedFd) {
     let other = net::getpeername(socket).ok().flatten().and_then(|address| SocketAddr::try_from(address).ok());
-    if other.zip(local_address(socket).ok()).is_some_and(|(other, own)| other.ip().to_canonical() == own.ip()) {
-        // It is only slower if this is refused.
-        let _ = sockopt::set_tcp_congestion(socket, "reno");
+    if other.map(|other| other.ip().to_canonical()) != local_address(socket).ok().map(|own| own.ip())
+        && sockopt::tcp_congestion(socket).is_ok_and(|control| control == UNPACED)
+        && let Some(Ok(control)) = SYSTEMS_CONTROL.get()
+    {
+        let _ = sockopt::set_tcp_congestion(socket, control);
     }
 }
 

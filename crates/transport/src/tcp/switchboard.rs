@@ -238,7 +238,7 @@ impl Switchboard {
             return Err(ErrorKind::AlreadyExists.into());
         }
         socket::limit_silence(&call.socket, Duration::ZERO)?;
-        socket::spare_pacing_if_local(&call.socket);
+        socket::restore_control_unless_local(&call.socket);
         if self.me < other {
             call.consent()?;
         }

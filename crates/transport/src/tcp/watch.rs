@@ -10,7 +10,6 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags};
 use smallvec::SmallVec;
 
-use super::shift::TICK;
 use super::stream::Line;
 use super::switchboard::Switchboard;
 use super::{Card, Loss, Shared, socket};
@@ -94,10 +93,10 @@ impl Post<'_> {
 
     /// Sleeps until there is something to do that the transport cannot do by itself.
     pub fn await_duty(&mut self, visitors: BorrowedFd<'_>) -> io::Result<Duty> {
-        let Shared { shift, bell, .. } = self.shared;
+        let Shared { shift, bell, tick, .. } = self.shared;
         loop {
             let on_duty = shift.is_services();
-            self.next_tick = (!on_duty).then(|| self.next_tick.unwrap_or_else(|| Instant::now() + TICK));
+            self.next_tick = (!on_duty).then(|| self.next_tick.unwrap_or_else(|| Instant::now() + *tick));
             let calls_due = self.switchboard.deadline();
             let inspection = (!self.lines.is_empty()).then_some(self.next_inspection);
             let (report, poll) = (self.losses.front().map(|(time, _)| *time), self.must_poll.then(Instant::now));

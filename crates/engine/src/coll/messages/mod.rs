@@ -121,7 +121,7 @@ pub(super) async fn allgather(team: Team<'_>, own: Option<&Buffer>, all: &Blocks
 /// `sent` is `None` if it is in place.
 pub(super) async fn alltoall(team: Team<'_>, sent: Option<&Blocks>, received: &Blocks, is_even: bool) -> Result<()> {
     let rounds = team.distances().count();
-    let is_short = is_even && received.get(0).len() * rounds <= SHORT_BLOCK && team.size as usize > 4 * rounds;
+    let is_short = is_even && received.get(0).len() * rounds <= 2 * SHORT_BLOCK && team.size as usize > 2 * rounds;
     if is_short && team.outsiders.is_none() && !team.is_flat() {
         return bruck_alltoall::alltoall(team, sent.unwrap_or(received), received).await;
     }
