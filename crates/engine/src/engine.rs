@@ -123,11 +123,10 @@ impl Engine {
         network: Network,
         node: Option<Arc<Node>>,
     ) -> Arc<Engine> {
-        let has_far_peers = node.as_ref().is_some_and(|node| node.peers().len() < roster.size as usize);
-        let messaging = Messaging::new(network, &settings, roster.size);
+        let messaging = Messaging::new(network, &settings, roster.size, job.crowded());
         Arc::new(Engine {
             state: BiasedLock::new(State { messaging, tasks: Tasks::default() }),
-            patience: Patience::new(&settings, &job, has_far_peers),
+            patience: Patience::new(&settings, &job),
             errand: Errand::default(),
             bookkeeper: Bookkeeper::new(&settings),
             bell: node.as_ref().map(|node| node.bell(node.own_seat())),

@@ -134,7 +134,7 @@ settings! {
     /// Hand GPU memory straight to libfabric or UCX if it takes that (GPUDirect RDMA). It has never run on hardware.
     cuda_direct: bool = false, aliases ["btl_openib_want_cuda_gdr"];
 
-    /// How many microseconds a waiting rank polls before it sleeps.
+    /// How many microseconds a waiting rank polls before it sleeps. Up to 16 times that if ranks outnumber cores.
     spin_micros: u64 = 1000;
 
     /// Give up the CPU between polls. By default a rank does so when the ranks outnumber the CPUs.

@@ -31,6 +31,7 @@ pub(crate) struct Protocol {
     pub(super) eager_limit: usize,
     pub(super) longest_whole: usize,
     pub(super) uses_ipc: bool,
+    pub(super) is_crowded: bool,
     pub(super) spares: Spares,
     /// What unexpected messages occupy, and how much of that makes their senders stop.
     pub(super) held: usize,
@@ -73,7 +74,7 @@ impl std::ops::DerefMut for Messaging {
 }
 
 impl Messaging {
-    pub fn new(network: Network, settings: &Settings, ranks: u32) -> Self {
+    pub fn new(network: Network, settings: &Settings, ranks: u32, is_crowded: bool) -> Self {
         let protocol = Protocol {
             requests: Requests::new(),
             mailroom: Mailroom::default(),
@@ -84,6 +85,7 @@ impl Messaging {
             eager_limit: settings.eager_limit,
             longest_whole: LONGEST_WHOLE.min(settings.eager_limit).min(network.max_payload()),
             uses_ipc: settings.cuda_ipc,
+            is_crowded,
             spares: Spares::default(),
             held: 0,
             held_limit: settings.unexpected_limit,

@@ -23,8 +23,8 @@ const MOST_STRETCH: u32 = 16;
 /// How this process waits.
 pub(crate) struct Patience {
     crowded: bool,
-    /// Multiplies every time after which a rank stops polling a network. Where ranks take turns on a core, a pause is
-    /// mostly the others' turns, and to sleep through it costs two thread switches for each packet.
+    /// Multiplies every time after which a rank stops polling. Where ranks take turns on a core, a pause is mostly the
+    /// others' turns. Ranks that slept through those would make them longer still, with a wake-up for each message.
     pub stretch: u32,
     before_sleep: Duration,
     vain_tests: AtomicU32,
@@ -35,9 +35,9 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    pub fn new(settings: &Settings, job: &Job, has_far_peers: bool) -> Self {
+    pub fn new(settings: &Settings, job: &Job) -> Self {
         let cpus = || std::thread::available_parallelism().map_or(1, usize::from);
-        let turns = if has_far_peers && job.crowded() { job.local_ranks().len().div_ceil(cpus()) } else { 1 };
+        let turns = if job.crowded() { job.local_ranks().len().div_ceil(cpus()) } else { 1 };
         let stretch = (turns as u32).clamp(1, MOST_STRETCH);
         Patience {
             crowded: settings.yield_when_idle.unwrap_or(job.crowded()),

@@ -61,7 +61,7 @@ pub fn survey(settings: &Settings) -> String {
         }
     }
     text += "\nProtocols of a standard send in a small job, by its bytes:\n";
-    let messaging = Messaging::new(Network::new(None, None), settings, 2);
+    let messaging = Messaging::new(Network::new(None, None), settings, 2, false);
     for (title, way) in ways {
         text += &format!("  {title}\n");
         let mut first = 0;

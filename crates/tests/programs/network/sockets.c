@@ -3,6 +3,7 @@
 // env: VOLLEY_TRANSPORTS=self,sm,tcp
 // env: OMPI_MCA_btl_tcp_port_min_v4=7100 OMPI_MCA_btl_tcp_port_range_v4=8 OMPI_MCA_btl_tcp_if_include=127.0.0.0/8
 #include <arpa/inet.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -21,6 +22,10 @@ static int count_sockets(int *port) {
         count++;
         getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &int_len);
         if (listens) *port = ntohs(address.sin6_port);
+        /* Not even the listener paces, since what it accepts would go on doing so. */
+        char control[16] = "";
+        getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, control, &(socklen_t){sizeof control - 1});
+        CHECK(!strcmp(control, "reno"));
     }
     return count;
 }
