@@ -80,10 +80,10 @@ impl Messaging {
     }
 
     /// The most bytes of such a message that go to a peer before a receive has matched.
-    pub(super) fn unasked_limit(&mut self, peer: Peer, length: usize) -> usize {
+    pub(super) fn unasked_limit(&mut self, peer: Peer, length: usize, is_on_device: bool) -> usize {
         if !self.network.is_far(peer) {
             // A rank that must wait for its turn on a core answers no sooner than one on another host.
-            if self.is_crowded { self.far_eager_limit() } else { self.eager_limit }
+            if self.is_crowded && !is_on_device { self.far_eager_limit() } else { self.eager_limit }
         } else if length <= self.streamed_limit() && self.network.carrier().is_none() {
             self.streamed_limit()
         } else {

@@ -245,8 +245,9 @@ impl Messaging {
 
     fn announce(&mut self, peer: Peer, index: u32, letter: Letter, throttled: bool) -> bool {
         let length = self.requests[index].length;
-        let limit = self.unasked_limit(peer, length);
-        let stays_on_device = length > limit && self.requests[index].buffer.device().is_some();
+        let is_on_device = self.requests[index].buffer.device().is_some();
+        let limit = self.unasked_limit(peer, length, is_on_device);
+        let stays_on_device = length > limit && is_on_device;
         let eager = if throttled || stays_on_device { 0 } else { length.min(limit) };
         let waits = letter.synchronous || throttled || eager < length;
         let envelope = Envelope { slot: if waits { index } else { NO_SLOT }, ..letter.envelope };
